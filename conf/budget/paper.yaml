@@ -1,0 +1,4 @@
+# @package _global_
+# Each model's own settings.
+budget:
+  name: paper

@@ -1,0 +1,74 @@
+# Later entries win, and the command line beats them all.
+defaults:
+  - _self_
+  - embeddings: glove_6b
+  - loss: cumulative
+  - decode: best_span
+  - logger: wandb
+  - model: fc_dcn
+  - table1: null
+  - data: squad
+  - budget: paper
+  - optional budget_for_model: ${budget}_${model}
+  - override hydra/sweeper: qa_lightning
+  - override hydra/launcher: joblib
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+seed: 0
+out: null        # the run's folder, or a sweep's; by default under runs/, named after the settings
+init_from: null  # a run, checkpoint or exported reader whose weights to start from
+row: null        # set by table1=
+
+embeddings:
+  dim: 100
+  trainable: false
+  trainable_words: null  # tune only this many of the commonest words
+
+data:
+  batch_size: 100      # for the whole run, however many devices share it
+  holdout: null        # score on this share of train's documents, in place of dev
+  question_type: null  # train on one type alone: what, how, who, when, which, where, why, other
+
+optim:
+  name: adam  # or muon
+  lr: 0.002   # the peak
+  weight_decay: 0.0
+  clip: 10.0
+  warmup: 0.02  # share of the run over which the rate rises
+  decay: 0.5    # share of the run over which it falls to zero
+
+trainer:
+  max_epochs: 5
+  max_steps: null
+  checks_per_epoch: 1  # passes over dev
+  precision: auto      # or 32-true, bf16-mixed
+  accelerator: auto    # or cpu, gpu
+  devices: null        # more than one trains with DDP
+  cpu_processes: 1     # `devices` for a run on the CPU outside a sweep
+  threads: null
+  checkpoint_minutes: 3.0
+  log_every_n_steps: 50
+
+hydra:
+  output_subdir: null
+  run:
+    dir: .
+  sweep:
+    dir: ${out}
+    subdir: .
+  help:
+    template: |
+      Train a reader:   python -m qa_lightning.run model=mpcm
+      Train a grid:     python -m qa_lightning.run -m model.hidden=50,100 optim.lr=0.005,0.01
+      No download:      python -m qa_lightning.run data=toy budget=cpu
+
+      The same command again resumes an unfinished run. `--cfg job` prints the config alone.
+      For sweeps, reports and answering, see `qa-lightning --help`.
+
+      == Choose from each group (group=choice) ==
+
+      $APP_CONFIG_GROUPS
+      == Set any value (key.key=value) ==
+
+      $CONFIG

@@ -1,0 +1,3 @@
+name: files
+train: null
+dev: null  # without it, a tenth of the documents is held out

@@ -1,0 +1,2 @@
+name: clamp
+max_tokens: null  # for best_span and length_prior; by default 30, or more if train's answers are longer

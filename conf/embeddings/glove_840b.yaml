@@ -1,0 +1,1 @@
+name: glove_840b

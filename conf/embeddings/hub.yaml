@@ -1,0 +1,2 @@
+name: hub
+model: distilbert/distilbert-base-uncased  # a hub name or a local folder

@@ -1,0 +1,2 @@
+name: negative_sampling
+negatives: 10

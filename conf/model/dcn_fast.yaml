@@ -1,0 +1,23 @@
+# @package _global_
+# Our own variant, built for F1 per minute.
+defaults:
+  - override /embeddings: hub
+
+model:
+  name: dcn_fast
+  _target_: qa_lightning.models.dcn_fast.FastDCN
+  hidden: 64
+  layers: 2
+  self_attention: false
+  dropout: 0.1
+embeddings:
+  dim: 300
+data:
+  batch_size: 64
+optim:
+  name: muon
+  lr: 0.004
+  weight_decay: 0.03
+trainer:
+  max_epochs: 3
+  cpu_processes: 2

@@ -1,0 +1,98 @@
+"""Questions with their passages and answers, whatever file they came from."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from qa_lightning.errors import UserError
+from qa_lightning.storage import digest
+
+MAX_PASSAGE_CHARACTERS = 10_000_000
+MAX_QUESTION_CHARACTERS = 2_000
+QUESTION_TYPES = ("what", "how", "who", "when", "which", "where", "why", "other")
+_QUESTION_WORD = re.compile(r"\b(what|how|who|when|which|where|why)(?:(?<=who)(?:m|se))?\b")
+
+
+class Example(NamedTuple):
+    id: str
+    question: str
+    passage: str
+    document: str = ""
+    references: tuple[str, ...] = ()
+    """What a prediction is scored against; empty for an unanswerable question."""
+    spans: tuple[tuple[int, int], ...] = ()
+    """Character ranges of the answers that occur in the passage. The first is trained on."""
+
+
+@dataclass
+class Corpus:
+    examples: list[Example]
+    notes: dict[str, list[str]]
+    """For each kind of repair or gap, the questions that it applies to."""
+
+
+def check_limits(question: str, passage: str, place: str) -> None:
+    for name, text, limit in (
+        ("question", question.strip(), MAX_QUESTION_CHARACTERS),  # one of SQuAD's is mostly spaces
+        ("passage", passage, MAX_PASSAGE_CHARACTERS),
+    ):
+        if len(text) > limit:
+            raise UserError(
+                f"{place}: the {name} has {len(text):,} characters, and the limit is {limit:,}."
+            )
+
+
+def surroundings(passage: str, start: int, end: int, reach: int = 200) -> tuple[str, str]:
+    """The text before and after a slice, with an ellipsis where more is left out."""
+    before, after = passage[max(0, start - reach) : start], passage[end : end + reach]
+    if start > reach:
+        before = "… " + before.split(" ", 1)[-1]
+    if end + reach < len(passage):
+        after = after.rsplit(" ", 1)[0] + " …"
+    return before.lstrip(), after.rstrip()
+
+
+def question_type(question: str) -> str:
+    """The first question word; "whom" and "whose" count as "who"."""
+    found = _QUESTION_WORD.search(question.lower())
+    return found[1] if found else "other"
+
+
+def split_by_document(
+    examples: Sequence[Example], share: float
+) -> tuple[list[Example], list[Example]]:
+    """Train and dev sets with no document or passage in common, whatever the order or seed."""
+    first_document: dict[str, str] = {}
+    for example in examples:
+        first_document.setdefault(example.passage, example.document)
+    keys = [first_document[example.passage] for example in examples]
+    if len(set(keys)) < 2:  # one title over a whole file names the data set, not a document
+        keys = [example.passage for example in examples]
+    documents = sorted(set(keys), key=digest)
+    if len(documents) < 2:
+        raise UserError("A dev set can't be split off a single passage: give data.dev as well.")
+    held_out = set(documents[: min(max(1, round(share * len(documents))), len(documents) - 1)])
+    train = [example for example, key in zip(examples, keys, strict=True) if key not in held_out]
+    dev = [example for example, key in zip(examples, keys, strict=True) if key in held_out]
+    return train, dev
+
+
+def to_squad(examples: Sequence[Example]) -> dict[str, Any]:
+    """Official SQuAD JSON. References that are not slices of the passage go in an extra key."""
+    documents: dict[str, dict[str, list[dict[str, Any]]]] = {}
+    for example in examples:
+        answers = [{"text": example.passage[a:b], "answer_start": a} for a, b in example.spans]
+        entry: dict[str, Any] = {"id": example.id, "question": example.question, "answers": answers}
+        if tuple(answer["text"] for answer in answers) != example.references:
+            entry["references"] = list(example.references)
+        if not example.references:
+            entry["is_impossible"] = True
+        documents.setdefault(example.document, {}).setdefault(example.passage, []).append(entry)
+    return {
+        "version": "1.1" if all(example.references for example in examples) else "v2.0",
+        "data": [
+            {"title": title, "paragraphs": [{"context": c, "qas": q} for c, q in passages.items()]}
+            for title, passages in documents.items()
+        ],
+    }

@@ -1,0 +1,106 @@
+"""Static word vectors of any width, from the input embeddings of a general pretrained model."""
+
+import itertools
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+from tokenizers import Tokenizer
+from torch.nn import functional
+
+from qa_lightning.data.vectors.base import VECTOR_LENGTH, StoredVectors
+from qa_lightning.errors import UserError
+from qa_lightning.storage import cached, digest, fingerprint, read_json
+
+DEFAULT_MODEL = "distilbert/distilbert-base-uncased"
+_EMBEDDING_KEYS = ("word_embeddings.weight", "wte.weight", "embed_tokens.weight", "shared.weight")
+_CHUNK_WORDS = 20_000
+
+
+def _model_file(model: str, name: str) -> Path:
+    if Path(model).is_dir():
+        return Path(model, name)
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    try:
+        found = try_to_load_from_cache(model, name)
+        return Path(found if isinstance(found, str) else hf_hub_download(model, name))
+    except Exception as error:  # the hub's errors share no base class
+        raise UserError(
+            f"Could not get {name} of {model} from the Hugging Face hub ({type(error).__name__}): "
+            "put its model.safetensors and tokenizer.json in a folder and set "
+            "embeddings.model=FOLDER, or try `make demo`, which needs no download."
+        ) from None
+
+
+def _principal_pieces(weights: Path, dim: int) -> np.ndarray:
+    """The centred word-piece matrix, projected on its first principal components."""
+    try:
+        with safe_open(weights, "pt") as file:
+            keys = list(file.keys())
+            if any("qa_outputs" in key for key in keys):
+                raise UserError(
+                    f"{weights} was tuned for question answering, so its vectors could leak "
+                    "the answers: use a general model."
+                )
+            if not (key := next((key for key in keys if key.endswith(_EMBEDDING_KEYS)), None)):
+                raise UserError(f"{weights} holds no input embeddings.")
+            pieces = file.get_tensor(key).double()
+    except SafetensorError as error:
+        raise UserError(f"{weights} is damaged ({error}).") from None
+    if dim > pieces.shape[1]:
+        raise UserError(f"embeddings.dim is {dim}, but this model has only {pieces.shape[1]}.")
+    pieces = pieces - pieces.mean(0)
+    components = torch.linalg.eigh(pieces.T @ pieces).eigenvectors.flip(1)[:, :dim]
+    # A component's sign is arbitrary; fixing it makes a rebuild give the same vectors anywhere.
+    components *= components.gather(0, components.abs().argmax(0, keepdim=True)).sign()
+    return (pieces @ components).half().numpy()
+
+
+class HubVectors(StoredVectors):
+    """A word is the sum of its pieces, scaled to a fixed length."""
+
+    def __init__(self, path: Path, recipe: dict[str, Any]) -> None:
+        super().__init__(path, recipe)
+        with safe_open(path, "pt") as file:
+            self.pieces = file.get_tensor("pieces").float()
+            definition = file.get_tensor("tokenizer").numpy().tobytes().decode()
+        tokenizer: Any = Tokenizer.from_str(definition)
+        # tokenizers 1.0 encodes only once compiled; transformers still pins its users to 0.x.
+        self.tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+
+    @classmethod
+    def build(cls, model: str, dim: int) -> Self:
+        if (folder := Path(model).expanduser()).is_dir():
+            model = str(folder.resolve())
+        tokenizer = _model_file(model, "tokenizer.json")
+        weights = _model_file(model, "model.safetensors")
+        key = digest(fingerprint(weights), fingerprint(tokenizer), dim)
+        recipe = {
+            "name": "hub", "dim": dim, "model": model, "fingerprint": key, "has_unknown": False,
+        }  # fmt: skip
+
+        def convert() -> bytes:
+            unpadded = {**read_json(tokenizer), "padding": None}
+            definition = np.frombuffer(json.dumps(unpadded).encode(), np.uint8)
+            return save({"pieces": _principal_pieces(weights, dim), "tokenizer": definition})
+
+        return cached(cls.cache_name(key), convert, lambda path: cls(path, recipe))
+
+    def lookup(self, words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+        table = np.empty((len(words), self.dim), np.float16)
+        for first in range(0, len(words), _CHUNK_WORDS):
+            chunk = slice(first, first + _CHUNK_WORDS)
+            # Byte-level tokenizers mark a word's start by its space; the others ignore it.
+            spaced = [" " + word.encode(errors="replace").decode() for word in words[chunk]]
+            pieces = [e.ids for e in self.tokenizer.encode_batch(spaced, add_special_tokens=False)]
+            flat = torch.tensor(list(itertools.chain.from_iterable(pieces)), dtype=torch.long)
+            starts = torch.tensor([0, *itertools.accumulate(map(len, pieces[:-1]))])
+            sums = functional.embedding_bag(flat, self.pieces, starts, mode="sum")
+            table[chunk] = (functional.normalize(sums) * VECTOR_LENGTH).half().numpy()
+        return table, np.ones(len(words), bool)

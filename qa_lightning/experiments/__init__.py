@@ -1,0 +1,7 @@
+"""Configs, run folders, sweeps, W&B and reports."""
+
+from pathlib import Path
+
+_PACKAGE = Path(__file__).resolve().parent.parent
+_ROOT = _PACKAGE if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent  # a wheel, or a checkout
+CONF_DIR, SWEEPS_DIR = _ROOT / "conf", _ROOT / "sweeps"

@@ -1,0 +1,102 @@
+"""A verdict on each of the reports' claims."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from qa_lightning.experiments.papers import departures
+from qa_lightning.experiments.results import Entry
+from qa_lightning.experiments.statistics import Difference, compare, seed_margin
+
+SUPPORTED, CONTRADICTED, UNCLEAR, UNTESTED = "supported", "contradicted", "can't tell", "not tested"
+LITTLE = 2.0  # F1; the report calls its own gap of 1.7 between H=4 and H=1 small
+
+
+@dataclass
+class Verdict:
+    claim: str
+    outcome: str
+    evidence: list[str]
+    provisional: bool = False
+    """No configuration has a second seed, so the spread over seeds is unknown."""
+
+    def __str__(self) -> str:
+        return self.outcome + (" (provisional)" if self.provisional else "")
+
+
+def _widened(difference: Difference, margin: float | None) -> tuple[float, float]:
+    """The range that neither the choice of articles nor the seeds rule out. NaN stays NaN."""
+    mean, low, high = difference
+    return min(low, mean - (margin or 0)), max(high, mean + (margin or 0))
+
+
+def judge_better(difference: Difference, margin: float | None) -> str:
+    low, high = _widened(difference, margin)
+    return SUPPORTED if low > 0 else CONTRADICTED if high < 0 else UNCLEAR
+
+
+def judge_similar(difference: Difference, margin: float | None) -> str:
+    low, high = _widened(difference, margin)
+    if low > -LITTLE and high < LITTLE:
+        return SUPPORTED
+    return CONTRADICTED if low > LITTLE or high < -LITTLE else UNCLEAR
+
+
+def _between_rows(
+    claim: str, rows: dict[int, Entry], pairs: list[tuple[int, int]], similar: bool = False
+) -> Verdict:
+    outcomes, evidence, margin = [], [], None
+    for first, second in pairs:
+        if first not in rows or second not in rows:
+            evidence.append(f"needs rows {first} and {second}")
+            continue
+        seeds = len(rows[first].finished), len(rows[second].finished)
+        margin = seed_margin([entry.scores("f1") for entry in rows.values()], seeds)
+        difference = compare(rows[first], rows[second])
+        outcomes.append((judge_similar if similar else judge_better)(difference, margin))
+        seeds_note = "" if margin is None else f", seeds ±{margin:.1f}"
+        evidence.append(f"row {first} − row {second}: {difference}{seeds_note}")
+    if not outcomes:
+        return Verdict(claim, UNTESTED, evidence)
+    outcome = SUPPORTED if outcomes == [SUPPORTED] * len(pairs) else UNCLEAR
+    outcome = CONTRADICTED if CONTRADICTED in outcomes else outcome
+    return Verdict(claim, outcome, evidence, provisional=margin is None and outcome != UNCLEAR)
+
+
+def _table1(rows: dict[int, Entry]) -> list[Verdict]:
+    vectors = _between_rows("GloVe 840B beats 6B", rows, [(8, 1)])
+    used = [rows[row].config["embeddings"]["name"] for row in (8, 1) if row in rows]
+    if len(used) == 2 and used != ["glove_840b", "glove_6b"]:
+        vectors = Verdict(vectors.claim, UNTESTED, ["rows 8 and 1 did not use those vectors"])
+    return [
+        _between_rows("The cumulative loss is best", rows, [(1, 2), (1, 3), (1, 4)]),
+        _between_rows("Component A helps", rows, [(1, 6)]),
+        _between_rows(f"H matters little (under {LITTLE:g} F1)", rows, [(5, 1), (7, 1)], True),
+        vectors,
+    ]
+
+
+def _reestimation(entry: Entry | None) -> Verdict:
+    claim = "Re-estimation helps"
+    if entry is None:
+        return Verdict(claim, UNTESTED, ["needs model=mpcm"])
+    # Both sides come from the same weights, so no seed stands between them.
+    difference = compare(entry, entry, "reestimate", "argmax")
+    return Verdict(claim, judge_better(difference, None), [f"reestimate − argmax: {difference}"])
+
+
+def verdicts(entries: Sequence[Entry]) -> list[Verdict]:
+    """Nothing unless some entry is one of the papers' experiments, on SQuAD."""
+    if not any(entry.paper for entry in entries):
+        return []
+    usable = [entry for entry in entries if entry.paper and entry.finished]
+    # Rows are compared only under the same overrides; the fullest such set speaks.
+    tables: dict[tuple[str, ...], dict[int, Entry]] = {}
+    for entry in usable:
+        if entry.config["row"]:
+            tables.setdefault(tuple(entry.terms[1:]), {})[entry.config["row"]] = entry
+    terms, rows = max(tables.items(), key=lambda t: (len(t[1]), -len(t[0])), default=((), {}))
+    found = _table1(rows)
+    for verdict in found if len(tables) > 1 else ():
+        verdict.evidence.append(f"with {' '.join(terms) or 'no overrides'}")
+    mpcm = [entry for entry in usable if entry.model == "mpcm"]
+    return [*found, _reestimation(min(mpcm, key=lambda e: len(departures(e.config)), default=None))]

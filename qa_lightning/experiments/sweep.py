@@ -1,0 +1,198 @@
+"""A multirun that checks first, survives failures and signals, and ends with its table."""
+
+import os
+import shlex
+import shutil
+import signal
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import torch
+from hydra.core.plugins import Plugins
+from hydra.types import HydraContext
+from omegaconf import DictConfig, read_write
+
+from qa_lightning import hardware
+from qa_lightning.errors import UserError
+from qa_lightning.experiments.command_line import quoted
+from qa_lightning.experiments.folder import FolderInUse, Job, RunFolder
+from qa_lightning.experiments.naming import by_key
+from qa_lightning.experiments.plan import Plan, make_plan
+from qa_lightning.experiments.status import StatusLine
+from qa_lightning.experiments.stopping import STOP_SIGNALS, Stopped, StopRequests
+from qa_lightning.experiments.tables import print_results
+from qa_lightning.experiments.workers import Control, Task
+from qa_lightning.storage import digest
+
+_BYTES_PER_JOB = 3 << 30
+_REQUEUES = 20
+
+
+def run_sweep(context: HydraContext, config: DictConfig, arguments: Sequence[str]) -> None:
+    StopRequests()
+    plan = make_plan(context, config, arguments)
+    if config.hydra.sweeper.dry_run:
+        _list_jobs(plan)
+        return
+    on_cluster = "submitit" in config.hydra.launcher._target_
+    gpus = [] if on_cluster else _gpus(plan)
+    print(f"Sweep {plan.name}: {len(plan.requests)} jobs in {plan.folder}", flush=True)
+    _warn_if_slow(plan, on_cluster or bool(gpus))
+    jobs = _prepare(plan)
+    _share_machine(config, jobs, gpus, on_cluster)
+
+    waiting = [job for job in jobs if job.folder.state != "finished"]
+    if len(waiting) < len(jobs):
+        print(f"Skipping {len(jobs) - len(waiting)} finished job(s).", flush=True)
+    failures: dict[Path, str] = {}
+    if waiting:
+        folder = Path(tempfile.mkdtemp(prefix=".sweep-", dir=plan.folder)).resolve()
+        control = Control(folder, None if on_cluster else os.getpid())
+        with _watching(jobs, control):
+            task = Task({str(job.settings.out): job for job in waiting}, control, gpus)
+            failures = _launch(context, config, plan, task)
+        number = control.stop_signal()
+        shutil.rmtree(folder, ignore_errors=True)
+        if number:
+            print("Stopped. The same command resumes the sweep.", file=sys.stderr)
+            raise Stopped(number)
+
+    print_results([job.folder for job in jobs], failures)
+    print(f"For curves and examples: qa-lightning report {shlex.quote(str(plan.folder))}")
+    if unfinished := sum(job.folder.state != "finished" for job in jobs):
+        raise UserError(f"{unfinished} of {len(jobs)} jobs failed. The same command retries them.")
+
+
+def _list_jobs(plan: Plan) -> None:
+    print(f"Sweep {plan.name}: {len(plan.requests)} jobs in {plan.folder}")
+    for name in plan.requests:
+        folder = RunFolder(plan.folder / name)
+        state, progress = folder.state, folder.read_progress()
+        if state == "unfinished" and progress:
+            state += f" ({progress['step'] / progress['steps']:.0%})"
+        print(f"  {state:<18} {name}")
+
+
+def _gpus(plan: Plan) -> list[str]:
+    wanted = {request.settings.trainer.accelerator for request, _ in plan.requests.values()}
+    if "cuda" not in {hardware.best_device(accelerator) for accelerator in wanted}:
+        return []
+    visible, count = os.environ.get("CUDA_VISIBLE_DEVICES"), torch.cuda.device_count()
+    return visible.split(",")[:count] if visible else [str(index) for index in range(count)]
+
+
+def _warn_if_slow(plan: Plan, accelerated: bool) -> None:
+    settings = [request.settings for request, _ in plan.requests.values()]
+    if not accelerated and any(
+        s.budget.name == "paper" and s.data.name == "squad" and not s.trainer.max_steps
+        for s in settings
+    ):
+        print(
+            "No GPU is in use, and at the papers' budget each job takes hours on a CPU core. "
+            "budget=cpu (with make: ARGS=budget=cpu) trains each for one epoch.",
+            flush=True,
+        )
+
+
+def _prepare(plan: Plan) -> list[Job]:
+    """Fetches every file and checks every folder, and only then marks the folders as ours."""
+    group = f"{plan.name}-{digest(str(plan.folder.resolve()))[:6]}"
+    jobs = [r.prepare(plan.folder / name, group) for name, (r, _) in plan.requests.items()]
+    for job in jobs:
+        job.folder.check(job)
+    for job in jobs:
+        with suppress(FolderInUse), job.folder.claim(job):
+            pass
+    return jobs
+
+
+def _share_machine(config: DictConfig, jobs: list[Job], gpus: list[str], on_cluster: bool) -> None:
+    """One job per core or GPU, unless the user has said otherwise.
+
+    Finished jobs count too, so that a resumed job has the threads, and so the arithmetic, as before.
+    """
+    launcher, cores, at_once = config.hydra.launcher, hardware.cores(), 1
+    with read_write(launcher):
+        if "n_jobs" in launcher:
+            memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+            room = len(gpus) * config.hydra.sweeper.jobs_per_gpu or min(cores, memory // _BYTES_PER_JOB)
+            at_once = max(1, min(launcher.n_jobs if launcher.n_jobs > 0 else room, len(jobs)))
+            launcher.n_jobs, launcher.batch_size = at_once, "1"
+        asked = by_key(config.hydra.overrides.hydra)
+        if launcher.get("max_num_timeout") == 0 and "hydra.launcher.max_num_timeout" not in asked:
+            launcher.max_num_timeout = _REQUEUES
+    for job in jobs:
+        options = job.settings.trainer
+        options.cpu_processes = 1
+        if not on_cluster:
+            options.threads = options.threads or max(1, cores // at_once)
+
+
+def _launch(context: HydraContext, config: DictConfig, plan: Plan, task: Task) -> dict[Path, str]:
+    with read_write(config.hydra):
+        config.hydra.sweep.dir = str(plan.folder)
+    launcher = Plugins.instance().instantiate_launcher(context, task, config)
+    overrides = [[*plan.requests[Path(out).name][1], f"out={quoted(out)}"] for out in task.jobs]
+    try:
+        returns = launcher.launch(overrides, initial_job_idx=0)
+    except Exception as error:
+        if task.control.stop_signal():  # a signal reached a worker that was still starting
+            return {}
+        cause = str(error).strip().partition("\n")[0]
+        raise UserError(
+            f"The launcher gave up ({type(error).__name__}: {cause}). Finished work is kept, and "
+            "the same command resumes the sweep."
+        ) from None
+    failures = zip(task.jobs, (job.return_value for job in returns), strict=True)
+    return {Path(out): failure for out, failure in failures if failure}
+
+
+@contextmanager
+def _watching(jobs: list[Job], control: Control) -> Iterator[None]:
+    """Shows overall progress, and passes signals on to the jobs."""
+
+    def on_signal(number: int, _: object) -> None:
+        control.request_stop(number)
+        if control.owner is None:  # queued jobs could keep us waiting for hours
+            print("The jobs will save and stop. The same command resumes them.", file=sys.stderr)
+            raise Stopped(number)
+
+    for number in STOP_SIGNALS:
+        signal.signal(number, on_signal)
+    done = threading.Event()
+    thread = threading.Thread(target=_show_progress, args=(jobs, done), daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+
+
+def _show_progress(jobs: list[Job], done: threading.Event) -> None:
+    def share(folder: RunFolder, state: str) -> float:
+        if state in ("finished", "failed"):
+            return 1.0
+        progress = folder.read_progress()
+        return 0.95 * progress["step"] / progress["steps"] if progress else 0.0  # then dev
+
+    folders = [job.folder for job in jobs]
+    line, began, states = StatusLine(), time.monotonic(), [folder.state for folder in folders]
+    at_start = sum(map(share, folders, states)) / len(jobs)
+    while True:
+        last_round = done.wait(1)
+        before, states = states, [folder.state for folder in folders]
+        for folder, old, new in zip(folders, before, states, strict=True):
+            if new != old and new in ("finished", "failed"):
+                print(f"{new}: {folder.path.name}", flush=True)
+        if last_round:
+            return line.close()
+        progress = sum(map(share, folders, states)) / len(jobs)
+        gained, elapsed = progress - at_start, time.monotonic() - began
+        left = elapsed / gained * (1 - progress) if gained > 0 and elapsed > 20 else None
+        line.show(f"{states.count('finished')} of {len(jobs)} jobs finished", progress, left)

@@ -1,0 +1,205 @@
+"""The results as tables, with the notes that must stand beside them."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import rich.box
+import rich.table
+from rich.console import Console
+from rich.text import Text
+
+from qa_lightning.data.downloads import SQUAD_CHECKSUMS
+from qa_lightning.errors import printable
+from qa_lightning.experiments.claims import verdicts
+from qa_lightning.experiments.folder import RunFolder
+from qa_lightning.experiments.papers import MPCM_TABLE, departures
+from qa_lightning.experiments.results import Entry, load_entries, shared_terms
+from qa_lightning.experiments.statistics import Difference, compare
+from qa_lightning.experiments.table import Table
+
+_ROW_NAMES = {
+    1: "base", 2: "last loss", 3: "neg. sampling", 4: "weighted loss", 5: "H=1", 6: "without A",
+    7: "H=10", 8: "d=300", 9: "l=200 p=.3", 10: "l=200 p=.3 lr=.01", 11: "l=200 lr=.01",
+    12: "l=200 p=.5", 13: "d=l=50 p=0",
+}  # fmt: skip
+
+
+def title(entry: Entry) -> str:
+    """The label, with a reminder of what an unchanged row of Table 1 tests."""
+    hint = _ROW_NAMES.get(entry.config["row"])
+    return f"{entry.label} {hint}" if hint and " " not in entry.label else entry.label
+
+
+def _mean(values: np.ndarray) -> str:
+    spread = f" ± {values.std(ddof=1):.1f}" if len(values) > 1 else ""
+    return f"{values.mean():.1f}{spread}" if len(values) else ""
+
+
+def against_base(entry: Entry) -> Difference | None:
+    return compare(entry, entry.base) if entry.base and entry.finished and entry.base.finished else None
+
+
+def main_table(entries: Sequence[Entry]) -> Table:
+    several_rules = len({entry.rule for entry in entries}) > 1
+    several_seeds = any(len(entry.runs) > 1 for entry in entries)
+    rows = []
+    for entry in entries:
+        paper, waiting = entry.paper, [run.state for run in entry.runs if not run.metrics]
+        rows.append([
+            title(entry),
+            entry.rule if several_rules else "",
+            len(entry.finished) if several_seeds else "",
+            _mean(entry.scores("em")),
+            _mean(entry.scores("f1")),
+            f"{paper.em:.1f}" if paper else "",
+            f"{paper.f1:.1f}" if paper else "",
+            str(against_base(entry) or ""),
+            _mean(entry.scores("first_reference", "f1")) if paper and entry.model == "fc_dcn" else "",
+            _mean(entry.scores("f1", rule="best_span")) if entry.rule != "best_span" else "",
+            ", ".join(dict.fromkeys(waiting)),
+        ])  # fmt: skip
+    header = [
+        "Run", "Rule", "Seeds", "EM", "F1", "Paper EM", "Paper F1", "ΔF1 [95%]", "F1, first ref.",
+        "F1, best_span", "State",
+    ]  # fmt: skip
+    return Table(header, rows).without_empty_columns()
+
+
+def numeric_table(entries: Sequence[Entry]) -> Table:
+    """The same as one number per cell, for a spreadsheet."""
+    records: list[dict[str, Any]] = []
+    for entry in entries:
+        record: dict[str, Any] = {
+            "run": entry.label,
+            "data": data_name(entry),
+            "vectors": entry.config["embeddings"]["name"],
+            "rule": entry.rule,
+            "seeds": len(entry.finished),
+        }
+        for name in ("em", "f1"):
+            values = entry.scores(name)
+            record[name] = round(values.mean(), 3) if len(values) else ""
+            record[f"{name}_sd"] = round(values.std(ddof=1), 3) if len(values) > 1 else ""
+            record[f"paper_{name}"] = getattr(entry.paper, name, "")
+        difference = against_base(entry) or (np.nan,) * 3
+        for name, value in zip(("delta_f1", "delta_low", "delta_high"), difference, strict=True):
+            record[name] = "" if np.isnan(value) else round(value, 3)
+        record["base"] = entry.base.label if entry.base else ""
+        record["departures"] = "; ".join(departures(entry.config)) if entry.paper else ""
+        records.append(record)
+    return Table(list(records[0]), [list(r.values()) for r in records]).without_empty_columns()
+
+
+def rules_table(entry: Entry) -> Table:
+    """Every decoding rule, from the same weights."""
+    quoted = MPCM_TABLE if entry.paper and entry.model == "mpcm" else {}
+    if entry.paper and not quoted:
+        quoted = {entry.paper.rule: (entry.paper.em, entry.paper.f1)}
+    rows = [
+        [rule, *(_mean(entry.scores(name, rule=rule)) for name in ("em", "f1"))]
+        + [f"{value:.1f}" if value else "" for value in quoted.get(rule, (0, 0))]
+        for rule in entry.finished[0].metrics["rules"]
+    ]
+    return Table(["Decoding rule", "EM", "F1", "Paper EM", "Paper F1"], rows).without_empty_columns()
+
+
+def data_name(entry: Entry) -> str:
+    data = entry.config["data"]
+    if data["name"] == "toy":
+        return "toy (synthetic)"
+    name = "SQuAD v1.1" if data["name"] == "squad" else Path(data["dev"] or data["train"]).name
+    return f"{name} dev" if "dev" in entry.runs[0].fingerprints else f"part of {name}, held out from train"
+
+
+def _listed(entries: Sequence[Entry], values: Sequence[Sequence[str]], among: int) -> str:
+    """Each value once, with the entries that it applies to unless that is all of them."""
+    users: dict[str, list[str]] = {}
+    for entry, own in zip(entries, values, strict=True):
+        for value in own:
+            users.setdefault(value, []).append(entry.label)
+    return "; ".join(
+        value if len(labels) == among else f"{value} for {', '.join(labels)}"
+        for value, labels in users.items()
+    )
+
+
+def warnings(entries: Sequence[Entry]) -> list[str]:
+    """What a reader must know so as not to take the table for something else."""
+    found = []
+    if any(entry.config["data"]["name"] == "toy" for entry in entries):
+        found.append("Synthetic data: these scores show that the code runs, and nothing more.")
+    quoted = [entry for entry in entries if entry.paper]
+    if listed := _listed(quoted, [departures(entry.config) for entry in quoted], len(quoted)):
+        found.append(f"Not a reproduction. Departures from the papers' settings: {listed}.")
+    return found
+
+
+def notes(entries: Sequence[Entry]) -> list[str]:
+    done = [entry for entry in entries if entry.finished]
+    found = [f"Overrides: {' '.join(shared)}."] if (shared := shared_terms(entries)) else []
+    if done:
+        scored = [[f"{data_name(e)} ({e.finished[0].metrics['questions']:,} questions)"] for e in done]
+        machines = [
+            list({f"{r.metrics['hardware']} in {r.metrics['precision']}": 0 for r in e.finished})
+            for e in done
+        ]
+        vectors = [[entry.config["embeddings"]["name"]] for entry in done]
+        found.append(
+            f"Final weights, scored on {_listed(done, scored, len(done))}. "
+            f"Vectors: {_listed(done, vectors, len(done))}. "
+            f"Trained on {_listed(done, machines, len(done))}."
+        )
+    if len(rules := {entry.rule for entry in entries}) == 1:
+        found.append(f"EM and F1 are under the {rules.pop()} rule.")
+    if sources := dict.fromkeys(e.paper.source.partition(", row")[0] for e in entries if e.paper):
+        found.append(f"Paper figures are quoted from: {'; '.join(sources)}.")
+    if bases := dict.fromkeys(e.base.label for e in done if e.base and e.base.finished):
+        found.append(
+            f"ΔF1 is against {' or '.join(bases)}, with a paired bootstrap interval over articles, "
+            "which does not cover the choice of seed."
+        )
+    if any(len(entry.finished) > 1 for entry in entries):
+        found.append("± is the standard deviation over seeds.")
+    if any(e.runs[0].fingerprints["train"] != SQUAD_CHECKSUMS["train"] for e in entries if e.paper):
+        found.append("The SQuAD training file used is not byte for byte the official one.")
+    return found
+
+
+def failures(entries: Sequence[Entry], known: Mapping[Path, str] | None = None) -> list[str]:
+    found = []
+    for folder in (run.folder for entry in entries for run in entry.runs):
+        cause = (known or {}).get(folder.path) or (folder.state == "failed" and folder.error.read_text())
+        if cause:
+            found.append(f"Failed: {folder.path.name}: {cause} Log: {folder.log}")
+    return found
+
+
+def _print_table(table: Table) -> None:
+    shown = rich.table.Table(box=rich.box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for index, name in enumerate(table.header):
+        heading = Text(name.replace(", ", ",\n").replace("Paper ", "Paper\n"))
+        shown.add_column(heading, justify="right" if index else "left")
+    for row in table.rows:
+        shown.add_row(*(Text(printable(str(cell))) for cell in row))
+    Console(width=1000).print(shown)  # a narrow terminal may wrap a line, but must cut no number
+
+
+def print_entries(entries: Sequence[Entry], known: Mapping[Path, str] | None = None) -> None:
+    if len(entries) > 1 or not entries[0].finished:
+        _print_table(main_table(entries))
+    for entry in entries:
+        if entry.finished and (len(entries) == 1 or (entry.paper and entry.model == "mpcm")):
+            print(printable(entry.label))
+            _print_table(rules_table(entry))
+    lines = [*warnings(entries), *notes(entries)]
+    if len(entries) == 1:
+        lines = [line for line in lines if not line.startswith("EM and F1")]
+    else:
+        lines += [f"{verdict.claim}: {verdict}." for verdict in verdicts(entries)]
+    print(*map(printable, [*lines, *failures(entries, known)]), sep="\n")
+
+
+def print_results(folders: Sequence[RunFolder], known: Mapping[Path, str] | None = None) -> None:
+    print_entries(load_entries(folders), known)

@@ -1,0 +1,95 @@
+"""Logs a run's curve to its folder and, unless `logger=csv`, to one W&B run."""
+
+import os
+import shutil
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from lightning.pytorch.loggers import Logger
+from lightning.pytorch.utilities import rank_zero_only
+
+from qa_lightning.errors import UserError
+from qa_lightning.experiments.curve import extend_curve, rewind_curve
+from qa_lightning.experiments.folder import Job
+from qa_lightning.experiments.wandb_keys import is_logged_in, run_config, run_summary
+from qa_lightning.storage import write_text
+
+
+class Tracker(Logger):
+    name, version = "qa_lightning", 0
+
+    def __init__(self, job: Job, steps_per_epoch: int, wandb_run: Any = None) -> None:
+        super().__init__()
+        self.job, self.steps_per_epoch, self.wandb_run = job, steps_per_epoch, wandb_run
+
+    @rank_zero_only
+    def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
+        row = {"step": step or 0, "epoch": (step or 0) / self.steps_per_epoch, **metrics}
+        extend_curve(self.job.folder.curve, row)
+        if self.wandb_run:
+            self.wandb_run.log(row)
+
+    def log_hyperparams(self, *args: Any, **kwargs: Any) -> None:
+        """Logs nothing: a model's arguments can hold words from the user's files."""
+
+    def log_results(self, metrics: dict[str, Any]) -> None:
+        if self.wandb_run:
+            self.wandb_run.summary.update(run_summary(self.job, metrics))
+
+
+@contextmanager
+def tracking(job: Job, steps_per_epoch: int, resumed_from: int) -> Iterator[Tracker]:
+    earlier = rewind_curve(job.folder.curve, resumed_from)
+    if job.settings.logger.name == "csv":
+        yield Tracker(job, steps_per_epoch)
+        return
+    run = _start_wandb(job, earlier)
+    exit_code = 1
+    try:
+        yield Tracker(job, steps_per_epoch, run)
+        exit_code = 0
+    finally:
+        run.finish(exit_code=exit_code)
+
+
+def _start_wandb(job: Job, earlier: list[dict[str, float]]) -> Any:
+    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+    import wandb
+
+    options, folder = job.settings.logger, job.folder.path
+    mode: Any = options.mode
+    if mode == "auto":
+        mode = os.environ.get("WANDB_MODE") or ("online" if is_logged_in() else "offline")
+    id_file = folder / "wandb" / "id"
+    if not (earlier and id_file.exists()):
+        write_text(id_file, uuid.uuid4().hex[:12])
+    superseded = list(folder.glob("wandb/offline-run-*"))
+    try:
+        run = wandb.init(
+            dir=folder,
+            id=id_file.read_text(),
+            resume="allow" if mode == "online" else None,
+            mode=mode,
+            project=options.project,
+            entity=options.entity,
+            group=job.group or None,
+            name=f"{' '.join(job.terms)} seed={job.settings.seed}",
+            config=run_config(job.settings.model_dump()),
+            # The console shows text from the user's files, so it stays here.
+            settings=wandb.Settings(console="off", silent=True, disable_git=True, save_code=False),
+        )
+    except wandb.Error as error:
+        raise UserError(f"W&B did not start ({error}): try logger.mode=offline.") from None
+    run.define_metric("*", step_metric="step")
+    # W&B can't resume offline, so a resumed run is written anew, whole, under the same id.
+    if not run.resumed:
+        for row in earlier:
+            run.log(row)
+    for path in superseded:
+        if not path.samefile(Path(run.dir).parent):
+            shutil.rmtree(path)
+    print(f"W&B: {run.url}" if mode == "online" else f"W&B: {mode}, in {folder / 'wandb'}")
+    return run

@@ -1,0 +1,173 @@
+"""Runs one job: config -> objects -> fit -> results."""
+
+import logging
+import math
+import os
+import warnings
+from typing import Any
+
+import torch
+from lightning import Trainer
+from lightning.pytorch.plugins.environments import LightningEnvironment
+from lightning.pytorch.strategies import DDPStrategy
+
+from qa_lightning import hardware
+from qa_lightning.data.module import SquadDataModule
+from qa_lightning.data.summary import overlap_warning, short_summary
+from qa_lightning.errors import printable
+from qa_lightning.experiments.checkpoints import AtomicCheckpointIO, Checkpoints
+from qa_lightning.experiments.folder import Job
+from qa_lightning.experiments.job import build_model, dataset, word_vectors
+from qa_lightning.experiments.progress import Progress
+from qa_lightning.experiments.scoring import write_answers
+from qa_lightning.experiments.settings import Training
+from qa_lightning.experiments.stopping import Stopped, StopRequests
+from qa_lightning.experiments.tracking import Tracker, tracking
+from qa_lightning.models.stored import read_checkpoint
+from qa_lightning.storage import write_json
+
+
+def is_helper_process() -> bool:
+    """Under DDP, Lightning runs the command again for each further device."""
+    return int(os.environ.get("LOCAL_RANK", 0)) > 0
+
+
+def train(job: Job, stop: StopRequests) -> None:
+    """Trains or resumes `job`, unless it has finished."""
+    if is_helper_process():
+        run = Run(job, stop)
+        try:
+            run.fit(Tracker(job, run.steps_per_epoch))
+        except Stopped:
+            return  # on any other status, Lightning kills the first process as it tidies up
+        return
+    with job.folder.claim(job):
+        if job.folder.metrics.exists():
+            return
+        resumed_from = read_checkpoint(job.folder.last)["global_step"] if job.folder.last.exists() else 0
+        run = Run(job, stop)
+        run.introduce(resumed_from)
+        with tracking(job, run.steps_per_epoch, resumed_from) as tracker:
+            metrics = run.results(run.fit(tracker), resumed_from)
+            tracker.log_results(metrics)
+        write_json(job.folder.metrics, metrics, 1)
+
+
+class Run:
+    def __init__(self, job: Job, stop: StopRequests) -> None:
+        self.job, settings = job, job.settings
+        self.device = hardware.best_device(settings.trainer.accelerator, settings.trainer.devices or 1)
+        self.processes = _use_machine(settings.trainer, self.device)
+        embeddings, vectors = settings.embeddings, word_vectors(settings)
+        tuned = (embeddings.trainable_words or -1) if embeddings.trainable else 0
+        data = SquadDataModule(
+            dataset(settings), vectors, settings.data.batch_size, settings.seed, tuned
+        )
+        torch.manual_seed(settings.seed)
+        self.model = build_model(
+            settings,
+            vectors.recipe,
+            tuned_words=data.tuned_words,
+            max_answer_tokens=data.max_answer_tokens,
+        )
+        data.tuned_words = list(self.model.hparams["tuned_words"])  # init_from keeps its own
+        self.steps_per_epoch = data.train_dataloader().steps_per_epoch
+        whole = self.steps_per_epoch * settings.trainer.max_epochs
+        self.steps = data.steps = min(whole, settings.trainer.max_steps or whole)
+        self.data = data
+        check_every = math.ceil(self.steps_per_epoch / settings.trainer.checks_per_epoch)
+        self.progress = Progress(job.folder, self.steps, self.steps_per_epoch)
+        self.checkpoints = Checkpoints(job, stop, min(check_every, self.steps), self.steps)
+        precision = settings.trainer.precision.replace("-true", "").replace("32", "32-true")
+        self.precision: Any = hardware.best_precision(self.device) if precision == "auto" else precision
+
+    def introduce(self, resumed_from: int) -> None:
+        settings, train, dev = self.job.settings, self.data.train_corpus, self.data.dev_corpus
+        label = "toy (synthetic)" if settings.data.name == "toy" else settings.data.name
+        parameters = sum(parameter.numel() for parameter in self.model.parameters())
+        lines = [
+            *short_summary(f"{label} train", train),
+            *short_summary(f"{label} dev", dev),
+            *overlap_warning(train, dev),
+            f"{settings.model['name']}: {parameters:,} parameters, "
+            f"{settings.embeddings.name} vectors ({settings.embeddings.dim}d), {self.steps:,} steps "
+            f"on {self.hardware} in {self.precision}",
+            f"{f'Resuming from step {resumed_from:,} in' if resumed_from else 'Writing'} "
+            f"{self.job.folder.path}",
+        ]
+        print(*map(printable, lines), sep="\n", flush=True)
+
+    @property
+    def hardware(self) -> str:
+        name = hardware.device_name(self.device)
+        if self.device == "cpu":
+            return f"{self.processes * torch.get_num_threads()} core(s) of {name}"
+        return f"{self.processes} x {name}"
+
+    def trainer(self, tracker: Tracker, *more_callbacks: Any) -> Trainer:
+        _quieten_lightning()
+        ddp = self.processes > 1
+        return Trainer(
+            accelerator=self.device,
+            devices=self.processes,
+            strategy=DDPStrategy(gradient_as_bucket_view=True) if ddp else "auto",
+            precision=self.precision,
+            max_epochs=1,  # the loader serves the whole run
+            max_steps=self.steps,
+            val_check_interval=self.checkpoints.check_every,
+            log_every_n_steps=self.job.settings.trainer.log_every_n_steps,
+            logger=tracker,
+            callbacks=[self.progress, self.checkpoints, *more_callbacks],
+            # Lightning must not take a Slurm job that submitit started for its own.
+            plugins=[AtomicCheckpointIO(), LightningEnvironment()],
+            num_sanity_val_steps=0,
+            use_distributed_sampler=False,
+            enable_checkpointing=False,
+            enable_progress_bar=False,
+            enable_model_summary=False,
+        )
+
+    def fit(self, tracker: Tracker) -> Trainer:
+        trainer, last = self.trainer(tracker), self.job.folder.last
+        resume = last.resolve() if last.exists() else None
+        trainer.fit(self.model, self.data, ckpt_path=resume, weights_only=True)
+        if self.checkpoints.scored.get("step") != self.steps:
+            trainer.validate(self.model, self.data, verbose=False)
+        self.checkpoints.save_last(trainer)
+        return trainer
+
+    def results(self, trainer: Trainer, resumed_from: int) -> dict[str, Any]:
+        assert self.model.sheet is not None
+        return {
+            **write_answers(self.job.folder, self.model.sheet, self.job.settings.decode.name),
+            "synthetic": self.job.settings.data.name == "toy",
+            "steps": trainer.global_step,
+            "train_seconds": self.progress.seconds,
+            "resumed_from_step": resumed_from,
+            "precision": self.precision,
+            "hardware": self.hardware,
+            "best_checkpoint_chosen_on_dev": self.checkpoints.best,
+        }
+
+
+def _use_machine(options: Training, device: str) -> int:
+    """Sets this process's threads and allocator, and returns how many processes share the run."""
+    hardware.keep_freed_memory()
+    cores = hardware.cores()
+    processes = options.devices or (min(options.cpu_processes, cores) if device == "cpu" else 1)
+    if options.threads or processes > 1:
+        torch.set_num_threads(options.threads or max(1, cores // processes))
+    return processes
+
+
+def _quieten_lightning() -> None:
+    for name in ("lightning.pytorch", "lightning.fabric"):
+        logging.getLogger(name).setLevel(logging.WARNING)
+    for harmless in (
+        ".*your dataloader is not resumable",  # it needs no state: see TrainingBatches
+        ".*is smaller than the logging interval",  # the last step is always logged
+        ".*LeafSpec.*deprecated",  # Lightning's own use of torch
+        ".*GPU available but not used",
+        ".*it is recommended to use .*devices=1",  # AnswerSheet counts each question once
+    ):
+        warnings.filterwarnings("ignore", harmless)

@@ -1,0 +1,76 @@
+"""LSTMs over padded rows, exact without packing."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from qa_lightning.layers.dropout import Dropout
+from qa_lightning.layers.ops import compute_dtype
+
+
+class _Permute(torch.autograd.Function):
+    """Reorders rows. Knowing the inverse makes the gradient a copy, not a scattered sum."""
+
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, order: Tensor, inverse: Tensor) -> Tensor:
+        ctx.save_for_backward(inverse)
+        return rows.index_select(0, order)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        return gradient.index_select(0, ctx.saved_tensors[0]), None, None
+
+
+def _lstm(width: int, hidden: int) -> nn.LSTM:
+    lstm = nn.LSTM(width, hidden)
+    with torch.no_grad():
+        lstm.get_parameter("bias_ih_l0")[hidden : 2 * hidden] += 1  # remember at first
+    return lstm
+
+
+def _run(lstm: nn.LSTM, inputs: Tensor, positions: Tensor) -> Tensor:
+    """Reads each row in the order `positions` (B, T), which must be its own inverse."""
+    rows, steps, width = inputs.shape
+    row = torch.arange(rows, device=inputs.device)[:, None]
+    to_time_major = (row * steps + positions).T.flatten()
+    to_batch_major = (positions * rows + row).flatten()
+    ordered = _Permute.apply(inputs.reshape(-1, width), to_time_major, to_batch_major)
+    states = lstm(ordered.view(steps, rows, width))[0].flatten(0, 1)
+    return _Permute.apply(states, to_batch_major, to_time_major).view(rows, steps, -1)
+
+
+class LSTM(nn.Module):
+    """Left to right, with dropout on the input: (B, T, width) -> (B, T, hidden)."""
+
+    def __init__(self, width: int, hidden: int, dropout: float = 0.0) -> None:
+        super().__init__()
+        self.dropout = Dropout(dropout)
+        self.rightward = _lstm(width, hidden)
+
+    def forward(self, inputs: Tensor, mask: Tensor) -> Tensor:
+        inputs = self.dropout(inputs.to(compute_dtype(inputs)))
+        steps = torch.arange(mask.shape[1], device=mask.device).expand_as(mask)
+        return _run(self.rightward, inputs, steps)
+
+
+class BiLSTM(nn.Module):
+    """Both ways, with dropout on the input: (B, T, width) -> (B, T, 2 * hidden).
+
+    The second LSTM reads each row reversed within its own length, so padding comes last for both.
+    That takes the fused kernel, which packed sequences do not on the CPU.
+    """
+
+    def __init__(self, width: int, hidden: int, dropout: float = 0.0) -> None:
+        super().__init__()
+        self.dropout = Dropout(dropout)
+        self.rightward, self.leftward = _lstm(width, hidden), _lstm(width, hidden)
+
+    def directions(self, inputs: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        inputs = self.dropout(inputs.to(compute_dtype(inputs)))
+        steps = torch.arange(mask.shape[1], device=mask.device).expand_as(mask)
+        mirrored = torch.where(mask, mask.sum(1, keepdim=True) - 1 - steps, steps)
+        return _run(self.rightward, inputs, steps), _run(self.leftward, inputs, mirrored)
+
+    def forward(self, inputs: Tensor, mask: Tensor) -> Tensor:
+        return torch.cat(self.directions(inputs, mask), 2)

@@ -1,0 +1,1 @@
+"""Readers as LightningModules. `base` trains and scores; the others only assemble layers."""

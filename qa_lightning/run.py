@@ -1,0 +1,44 @@
+"""Trains a reader, or with `-m` a sweep of them: `python -m qa_lightning.run --help`."""
+
+import sys
+from pathlib import Path
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import DictConfig
+
+from qa_lightning.errors import exit_on_user_error
+from qa_lightning.experiments import CONF_DIR
+from qa_lightning.experiments.command_line import plain_hydra_errors, quote_paths
+from qa_lightning.experiments.stopping import Stopped, StopRequests
+
+
+@hydra.main(config_path=str(CONF_DIR), config_name="config", version_base="1.3")
+def run_one(config: DictConfig) -> None:
+    """A multirun goes to `experiments.sweep` instead, through Hydra's sweeper plugin."""
+    stop = StopRequests()
+    # Imported late, so that `--help` and `--cfg job` don't wait for torch.
+    from qa_lightning.experiments.job import Request
+    from qa_lightning.experiments.tables import print_results
+    from qa_lightning.experiments.training import is_helper_process, train
+
+    request = Request.of(config, HydraConfig.get().overrides.task)
+    folder = Path(request.settings.out or Path("runs", request.name)).expanduser()
+    job = request.prepare(folder, group="")
+    try:
+        train(job, stop)
+    except Stopped:
+        print("Stopped. The same command resumes the run.", file=sys.stderr)
+        raise
+    if not is_helper_process():
+        print_results([job.folder])
+
+
+def main(arguments: list[str]) -> None:
+    sys.argv[1:] = quote_paths(arguments)
+    with exit_on_user_error(), plain_hydra_errors():
+        run_one()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

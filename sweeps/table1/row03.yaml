@@ -1,0 +1,5 @@
+# @package _global_
+defaults:
+  - override /loss: negative_sampling
+
+row: 3

@@ -1,0 +1,4 @@
+# @package _global_
+row: 5
+model:
+  iterations: 1

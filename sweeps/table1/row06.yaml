@@ -1,0 +1,4 @@
+# @package _global_
+row: 6
+model:
+  encoder: plain

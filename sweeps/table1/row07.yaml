@@ -1,0 +1,4 @@
+# @package _global_
+row: 7
+model:
+  iterations: 10

@@ -1,0 +1,5 @@
+# @package _global_
+row: 9
+model:
+  hidden: 200
+  dropout: 0.3

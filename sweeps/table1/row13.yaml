@@ -1,0 +1,7 @@
+# @package _global_
+row: 13
+embeddings:
+  dim: 50
+model:
+  hidden: 50
+  dropout: 0.0
