@@ -15,7 +15,7 @@ class SweepsSearchPath(SearchPathPlugin):
     """`hydra.searchpath` would do, but `glob(*)` does not see it and launches no job."""
 
     def manipulate_search_path(self, search_path: ConfigSearchPath) -> None:
-        if any(entry.path == str(CONF_DIR) for entry in search_path.get_path()):  # type: ignore[attr-defined]
+        if any(entry.path == str(CONF_DIR) for entry in search_path.get_path()):
             search_path.append("qa_lightning", f"file://{SWEEPS_DIR}")
 
 

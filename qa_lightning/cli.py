@@ -31,7 +31,9 @@ DataFile = Annotated[
 SweepFolder = Annotated[Path, Argument(help="A sweep's folder, or any folder that holds runs.")]
 Decode = Annotated[
     str | None,
-    Option(help="best_span, argmax, expected, clamp, reestimate or length_prior; default: the run's."),
+    Option(
+        help="best_span, argmax, expected, clamp, reestimate or length_prior; default: the run's."
+    ),
 ]
 MaxTokens = Annotated[int | None, Option(min=1, help="The longest answer; default: the run's.")]
 TopK = Annotated[int, Option(min=1, help="How many distinct answers to give.")]
@@ -63,7 +65,9 @@ def _check_output(output: Path | None, *inputs: Path) -> None:
 
 @app.command()
 def sweep(
-    name: Annotated[str, Argument(help="table1, main, mpcm, mpcm_overfitting, ablations, demo, or a YAML file.")],
+    name: Annotated[
+        str, Argument(help="table1, main, mpcm, mpcm_overfitting, ablations, demo, or a YAML file.")
+    ],
     overrides: Annotated[
         list[str] | None, Argument(help="Such as budget=cpu, seed=0,1,2 or out=DIR.")
     ] = None,
@@ -114,7 +118,9 @@ def check(
     vectors: Annotated[
         Path | None, Option(help="Vectors to check coverage against; default: any GloVe on disk.")
     ] = None,
-    everything: Annotated[bool, Option("--all", help="Name every repair, not ten of a kind.")] = False,
+    everything: Annotated[
+        bool, Option("--all", help="Name every repair, not ten of a kind.")
+    ] = False,
 ) -> None:
     """Say what is in a data file, what was mended and what can't be used. Downloads nothing."""
     from qa_lightning.data.encoded import Encoded
@@ -234,7 +240,8 @@ def ask(
     for answer in answers:
         before, after = map(printable, surroundings(text, answer.start, answer.end))
         marked = (f"[[{printable(answer.text)}]]", "bold reverse")
-        _say(f"{answer.text}  (probability {answer.score:.2f}, characters {answer.start}-{answer.end})")
+        place = f"characters {answer.start}-{answer.end}"
+        _say(f"{answer.text}  (probability {answer.score:.2f}, {place})")
         Console(soft_wrap=True).print(Text.assemble("  ", before, marked, after))
     if not answers:
         _say("No answer.")

@@ -76,7 +76,9 @@ class Reader:
         if not models:
             raise UserError("A reader needs at least one run, checkpoint or exported folder.")
         if precision not in ("auto", "32", "32-true", "bf16-mixed"):
-            raise UserError(f"The precision must be auto, 32-true or bf16-mixed, not {precision!r}.")
+            raise UserError(
+                f"The precision must be auto, 32-true or bf16-mixed, not {precision!r}."
+            )
         self.models = models
         self._members = [_Member(m, hardware.best_device(device), precision) for m in models]
         self.rules = [r for r in RULES if all(r in m.model.rules for m in self._members)]
@@ -85,7 +87,9 @@ class Reader:
         self.max_answer_tokens: int = max(m.arguments["max_answer_tokens"] for m in models)
 
     @classmethod
-    def load(cls, *paths: str | PathLike, device: str = "auto", precision: str = "auto") -> "Reader":
+    def load(
+        cls, *paths: str | PathLike, device: str = "auto", precision: str = "auto"
+    ) -> "Reader":
         """Each path is a run's folder, a checkpoint or an exported reader."""
         return cls([StoredModel.load(Path(path)) for path in paths], device, precision)
 
@@ -162,7 +166,12 @@ class Reader:
 
 
 def _top(
-    encoded: Encoded, question: int, found: Distributions, first: list[int], count: int, longest: int
+    encoded: Encoded,
+    question: int,
+    found: Distributions,
+    first: list[int],
+    count: int,
+    longest: int,
 ) -> list[Answer]:
     """The rule's own span, then the best of the others."""
     start, end = first

@@ -14,6 +14,7 @@ from qa_lightning.experiments.stopping import Stopped, StopRequests
 
 
 @hydra.main(config_path=str(CONF_DIR), config_name="config", version_base="1.3")
+@exit_on_user_error()  # again, or Hydra would put a line of its own before the sentence
 def run_one(config: DictConfig) -> None:
     """A multirun goes to `experiments.sweep` instead, through Hydra's sweeper plugin."""
     stop = StopRequests()

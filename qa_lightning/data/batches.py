@@ -51,7 +51,7 @@ class Source:
     words: Words
 
     def _pad(self, first: np.ndarray, length: np.ndarray) -> tuple[np.ndarray, Tensor]:
-        positions = np.arange(padded(length.max()))
+        positions = np.arange(int(padded(length.max())))
         mask = positions < length[:, None]
         return self.encoded.tokens.ids[first[:, None] + positions * mask], torch.from_numpy(mask)
 
@@ -130,7 +130,9 @@ def in_slices(rows: np.ndarray, size: int) -> list[np.ndarray]:
     return [rows[first : first + size] for first in range(0, len(rows), size)]
 
 
-def scoring_groups(encoded: Encoded, batch_size: int | None = None, chosen: np.ndarray | bool = True) -> list[np.ndarray]:
+def scoring_groups(
+    encoded: Encoded, batch_size: int | None = None, chosen: np.ndarray | bool = True
+) -> list[np.ndarray]:
     """Every readable question once, in groups of like length; one with a long passage is alone."""
     rows = _by_length(encoded, windows.whole(encoded, np.flatnonzero(encoded.readable & chosen)))
     short = rows[rows[:, 2] <= windows.READ_WHOLE]

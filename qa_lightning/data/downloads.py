@@ -99,7 +99,7 @@ def _download(path: Path, alternative: str = "") -> None:
             pooch.retrieve(url, f"sha256:{checksum}", path.name, path.parent, downloader=downloader)
             return
         except requests.HTTPError as error:
-            failures.append(f"{url} (status {error.response.status_code})")
+            failures.append(f"{url} (status {getattr(error.response, 'status_code', '?')})")
         except requests.RequestException:
             failures.append(f"{url} (no connection, or it broke)")
         except ValueError:

@@ -1,5 +1,6 @@
 """What a data file says about one question, before any repair."""
 
+import re
 from typing import Any, NamedTuple
 
 from qa_lightning.errors import UserError
@@ -62,22 +63,32 @@ def _answers(value: Any, offsets: Any, place: str) -> list[tuple[str, int | None
             if (text := as_text(item, "answer", place)).strip():
                 found.append((text, _as_offset(next(starts, None), place)))
         elif "text" in item:
-            # MRQA gives inclusive [start, end] pairs.
-            spans = [span[0] for span in _as_list(item.get("char_spans")) if _as_list(span)[1:]]
-            found += _answers(item["text"], item.get("answer_start", spans), place)
+            found += _answers(item["text"], item.get("answer_start"), place)
         elif item:
             raise UserError(f'{place}: an answer has no "text".')
     return found
+
+
+def _detected(item: Any, passage: str, place: str) -> list[tuple[str, int | None]]:
+    """MRQA's answer is its inclusive span, which may differ from its text in case or stops."""
+    answers = _answers(item, None, place)
+    match item, answers:
+        case {"char_spans": [[int(start), int(end)], *_]}, [(text, _)] if start >= 0:
+            spanned = passage[start : end + 1]
+            same = re.findall(r"\w", spanned.lower()) == re.findall(r"\w", text.lower())
+            return [(spanned if same and spanned.strip() else text, start)]
+    return answers
 
 
 def to_record(entry: dict[str, Any], passage: Any, document: Any, place: str) -> Record:
     if "question" not in entry:
         raise UserError(f'{place}: there is no "question".')
     answers = _answers(first_of(entry, ANSWER_KEYS), entry.get("answer_start"), place)
-    references = None
+    passage, references = as_text(passage, "passage", place), None
     if "detected_answers" in entry:
         references = [text for text, _ in answers] or None
-        answers = _answers(entry["detected_answers"], None, place) or answers
+        detected = _as_list(entry["detected_answers"])
+        answers = [a for item in detected for a in _detected(item, passage, place)] or answers
     elif "references" in entry:
         references = [text for text, _ in _answers(entry["references"], None, place)]
     if str(entry.get("is_impossible")).lower() == "true":
@@ -86,7 +97,7 @@ def to_record(entry: dict[str, Any], passage: Any, document: Any, place: str) ->
         place,
         as_text(first_of(entry, ID_KEYS), "id", place).strip(),
         as_text(document, "title", place).strip(),
-        as_text(passage, "passage", place),
+        passage,
         as_text(entry["question"], "question", place),
         answers,
         references,

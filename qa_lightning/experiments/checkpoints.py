@@ -15,7 +15,9 @@ from qa_lightning.storage import write_bytes
 
 
 class AtomicCheckpointIO(TorchCheckpointIO):
-    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
+    def save_checkpoint(
+        self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None
+    ) -> None:
         buffer = io.BytesIO()  # writing directly, torch would hide a full disk in a RuntimeError
         torch.save(checkpoint, buffer)
         write_bytes(Path(path), buffer.getvalue())

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from omegaconf import OmegaConf
@@ -41,7 +42,9 @@ def sweep_arguments(name: str) -> list[str]:
     if (path := Path(name)).suffix == ".yaml" and path.is_file():
         return ["-m", "--config-dir", str(path.resolve().parent), "--config-name", path.stem]
     if name not in (shipped := sorted(path.stem for path in SWEEPS_DIR.glob("*.yaml"))):
-        raise UserError(f"There is no sweep {name}: choose from {', '.join(shipped)}, or a .yaml file.")
+        raise UserError(
+            f"There is no sweep {name}: choose from {', '.join(shipped)}, or a .yaml file."
+        )
     return ["-m", "--config-name", name]
 
 
@@ -49,7 +52,7 @@ def _known_keys() -> set[str]:
     keys = {"table1"}
     for path in CONF_DIR.rglob("*.yaml"):
         is_global = path.parent == CONF_DIR or "@package _global_" in path.read_text()
-        values = dict(OmegaConf.to_container(OmegaConf.load(path)))  # type: ignore[arg-type]
+        values: Any = OmegaConf.to_container(OmegaConf.load(path))
         keys |= {path.parent.name, *flatten(values, "" if is_global else f"{path.parent.name}.")}
     return keys
 

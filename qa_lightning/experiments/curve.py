@@ -6,7 +6,16 @@ from pathlib import Path
 
 from qa_lightning.storage import write_text
 
-COLUMNS = ("step", "epoch", "train/objective", "train/loss", "train/lr", "dev/loss", "dev/em", "dev/f1")
+COLUMNS = (
+    "step",
+    "epoch",
+    "train/objective",
+    "train/loss",
+    "train/lr",
+    "dev/loss",
+    "dev/em",
+    "dev/f1",
+)
 
 
 def read_curve(path: Path) -> list[dict[str, float]]:
@@ -22,8 +31,8 @@ def _line(row: Mapping[str, float]) -> str:
 
 
 def rewind_curve(path: Path, step: int) -> list[dict[str, float]]:
-    """Drops the rows after `step`, which a resumed run will write again, and returns the rest."""
-    rows = [row for row in read_curve(path) if row["step"] <= step]
+    """Drops the rows that a run resumed at `step` will write again, and returns the rest."""
+    rows = [row for row in read_curve(path) if row["step"] + ("dev/f1" in row) <= step]
     write_text(path, ",".join(COLUMNS) + "\n" + "".join(map(_line, rows)))
     return rows
 

@@ -93,7 +93,7 @@ class RunFolder:
         """Holds the folder for this process alone, and describes `job` in it."""
         self.path.mkdir(parents=True, exist_ok=True)
         try:
-            held = FileLock(self.path / ".lock").acquire(blocking=False)
+            held = FileLock(self.path / ".lock").acquire(timeout=1)
         except Timeout:
             raise FolderInUse(f"Another process is already writing {self.path}.") from None
         with held:

@@ -83,7 +83,9 @@ class Request:
         settings.embeddings.dim = vectors.dim
         if settings.init_from:
             weights = starting_point(settings).weights
-            fingerprints["init_from"] = digest(*(w.numpy().tobytes().hex() for w in weights.values()))
+            fingerprints["init_from"] = digest(
+                *(w.numpy().tobytes().hex() for w in weights.values())
+            )
             build_model(settings, vectors.recipe)
         return Job(settings, self.terms, fingerprints, group)
 

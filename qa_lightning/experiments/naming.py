@@ -31,5 +31,6 @@ def naming_terms(overrides: dict[str, str]) -> list[str]:
 
 def folder_name(terms: Sequence[str]) -> str:
     """Safe in a shell and in Hydra's grammar."""
-    name = "_".join(re.sub(r"[^\w.]+", "-", term, flags=re.ASCII).strip("-") for term in terms)
+    plain = (re.sub(r"[^\w.]+", "-", term.replace("+", ""), flags=re.ASCII) for term in terms)
+    name = "_".join(term.strip("-") for term in plain)
     return name if len(name) <= _NAME_LIMIT else f"{name[: _NAME_LIMIT - 9]}-{digest(terms)[:8]}"

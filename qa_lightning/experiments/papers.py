@@ -69,7 +69,9 @@ def _table1(row: int, epochs: int) -> Published:
     vectors, pool = "glove_840b" if row == 8 else "glove_6b", {"model.pool": 16}
     if row in MAIN_ROWS and epochs >= MAIN_EPOCHS:
         source = "DCN report, best of three rows, on the hidden test set"
-        return Published(source, *MAIN_RESULT, "argmax", defining, _conditions(vectors, None, **pool))
+        return Published(
+            source, *MAIN_RESULT, "argmax", defining, _conditions(vectors, None, **pool)
+        )
     source = f"DCN report, Table 1, row {row}"
     return Published(source, em, f1, "argmax", defining, _conditions(vectors, 5, **pool))
 
@@ -88,7 +90,8 @@ _MODELS = {
     "dcn": Published(
         "Xiong et al. (2016)", 65.4, 75.6, "argmax",
         {"model.hidden": 200, "model.iterations": 4, "model.encoder": "plain", "model.filter": None,
-         "model.original": True, "model.dropout": 0.3, "optim.lr": 0.002, "loss.name": "cumulative"},
+         "model.original": True, "model.dropout": 0.3, "optim.lr": 0.002,
+         "loss.name": "cumulative"},
         _conditions("glove_840b", 10, **{"embeddings.dim": 300, "model.pool": 16}),
     ),
 }  # fmt: skip

@@ -17,6 +17,7 @@ from qa_lightning.storage import digest, read_json
 
 def find_runs(folder: Path) -> list[RunFolder]:
     found = [RunFolder(path.parent) for path in sorted(folder.rglob("run.json"))]
+    found = [run for run in found if run.config.exists()]
     if not found:
         raise UserError(f"There are no runs in {folder}.")
     return found
@@ -39,7 +40,7 @@ class Result:
         return read_json(self.folder.answers)
 
 
-@dataclass
+@dataclass(eq=False)
 class Entry:
     """One line of a table: a configuration, at each of its seeds."""
 
@@ -73,7 +74,9 @@ class Entry:
     def dev_set(self) -> str:
         """Equal for entries that were scored on the same questions."""
         fingerprints = self.runs[0].fingerprints
-        return fingerprints.get("dev") or digest(fingerprints["train"], self.config["data"]["holdout"])
+        return fingerprints.get("dev") or digest(
+            fingerprints["train"], self.config["data"]["holdout"]
+        )
 
     def scores(self, *keys: str, rule: str | None = None) -> np.ndarray:
         """A figure of `metrics.json`, for each finished seed."""

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from qa_lightning.errors import UserError
 
@@ -58,7 +58,10 @@ class Training(Section):
     max_epochs: Count
     max_steps: Count | None
     checks_per_epoch: Count
-    precision: Literal["auto", "32-true", "32", "bf16-mixed"]
+    precision: Annotated[
+        Literal["auto", "32-true", "bf16-mixed"],
+        BeforeValidator(lambda name: {"32": "32-true", "bf16": "bf16-mixed"}.get(str(name), name)),
+    ]
     accelerator: Literal["auto", "cpu", "gpu", "cuda"]
     devices: Count | None
     cpu_processes: Count
@@ -113,9 +116,11 @@ def is_operational(key: str) -> bool:
 
 
 def flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in values.items():
-        flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+        flat |= (
+            flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+        )
     return flat
 
 

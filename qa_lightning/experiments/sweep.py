@@ -1,7 +1,6 @@
 """A multirun that checks first, survives failures and signals, and ends with its table."""
 
 import os
-import shlex
 import shutil
 import signal
 import sys
@@ -23,6 +22,8 @@ from qa_lightning.experiments.command_line import quoted
 from qa_lightning.experiments.folder import FolderInUse, Job, RunFolder
 from qa_lightning.experiments.naming import by_key
 from qa_lightning.experiments.plan import Plan, make_plan
+from qa_lightning.experiments.report import write_report
+from qa_lightning.experiments.results import find_runs, load_entries
 from qa_lightning.experiments.status import StatusLine
 from qa_lightning.experiments.stopping import STOP_SIGNALS, Stopped, StopRequests
 from qa_lightning.experiments.tables import print_results
@@ -62,8 +63,9 @@ def run_sweep(context: HydraContext, config: DictConfig, arguments: Sequence[str
             print("Stopped. The same command resumes the sweep.", file=sys.stderr)
             raise Stopped(number)
 
-    print_results([job.folder for job in jobs], failures)
-    print(f"For curves and examples: qa-lightning report {shlex.quote(str(plan.folder))}")
+    everything = find_runs(plan.folder)
+    print_results([run for run in everything if run.path.name in plan.requests], failures)
+    print(f"Report: {write_report(plan.folder, load_entries(everything))}")
     if unfinished := sum(job.folder.state != "finished" for job in jobs):
         raise UserError(f"{unfinished} of {len(jobs)} jobs failed. The same command retries them.")
 
@@ -114,13 +116,15 @@ def _prepare(plan: Plan) -> list[Job]:
 def _share_machine(config: DictConfig, jobs: list[Job], gpus: list[str], on_cluster: bool) -> None:
     """One job per core or GPU, unless the user has said otherwise.
 
-    Finished jobs count too, so that a resumed job has the threads, and so the arithmetic, as before.
+    Finished jobs count too, so that a resumed job has the same threads, and the same arithmetic.
     """
     launcher, cores, at_once = config.hydra.launcher, hardware.cores(), 1
     with read_write(launcher):
         if "n_jobs" in launcher:
             memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-            room = len(gpus) * config.hydra.sweeper.jobs_per_gpu or min(cores, memory // _BYTES_PER_JOB)
+            room = len(gpus) * config.hydra.sweeper.jobs_per_gpu or min(
+                cores, memory // _BYTES_PER_JOB
+            )
             at_once = max(1, min(launcher.n_jobs if launcher.n_jobs > 0 else room, len(jobs)))
             launcher.n_jobs, launcher.batch_size = at_once, "1"
         asked = by_key(config.hydra.overrides.hydra)

@@ -32,7 +32,9 @@ class Table:
         def escaped(text: Any) -> str:
             return str(text).translate(str.maketrans(_LATEX))
 
-        header, *rows = (" & ".join(map(escaped, row)) + r" \\" for row in (self.header, *self.rows))
+        header, *rows = (
+            " & ".join(map(escaped, row)) + r" \\" for row in (self.header, *self.rows)
+        )
         lines = [
             r"% Needs \usepackage{booktabs,graphicx}.",
             r"\begin{table*}\centering\resizebox{\textwidth}{!}{%",

@@ -38,7 +38,11 @@ def _mean(values: np.ndarray) -> str:
 
 
 def against_base(entry: Entry) -> Difference | None:
-    return compare(entry, entry.base) if entry.base and entry.finished and entry.base.finished else None
+    return (
+        compare(entry, entry.base)
+        if entry.base and entry.finished and entry.base.finished
+        else None
+    )
 
 
 def main_table(entries: Sequence[Entry]) -> Table:
@@ -46,6 +50,7 @@ def main_table(entries: Sequence[Entry]) -> Table:
     several_seeds = any(len(entry.runs) > 1 for entry in entries)
     rows = []
     for entry in entries:
+        by_first = entry.paper and entry.model == "fc_dcn"  # as that report seems to score
         paper, waiting = entry.paper, [run.state for run in entry.runs if not run.metrics]
         rows.append([
             title(entry),
@@ -56,7 +61,7 @@ def main_table(entries: Sequence[Entry]) -> Table:
             f"{paper.em:.1f}" if paper else "",
             f"{paper.f1:.1f}" if paper else "",
             str(against_base(entry) or ""),
-            _mean(entry.scores("first_reference", "f1")) if paper and entry.model == "fc_dcn" else "",
+            _mean(entry.scores("first_reference", "f1")) if by_first else "",
             _mean(entry.scores("f1", rule="best_span")) if entry.rule != "best_span" else "",
             ", ".join(dict.fromkeys(waiting)),
         ])  # fmt: skip
@@ -102,7 +107,9 @@ def rules_table(entry: Entry) -> Table:
         + [f"{value:.1f}" if value else "" for value in quoted.get(rule, (0, 0))]
         for rule in entry.finished[0].metrics["rules"]
     ]
-    return Table(["Decoding rule", "EM", "F1", "Paper EM", "Paper F1"], rows).without_empty_columns()
+    return Table(
+        ["Decoding rule", "EM", "F1", "Paper EM", "Paper F1"], rows
+    ).without_empty_columns()
 
 
 def data_name(entry: Entry) -> str:
@@ -110,7 +117,11 @@ def data_name(entry: Entry) -> str:
     if data["name"] == "toy":
         return "toy (synthetic)"
     name = "SQuAD v1.1" if data["name"] == "squad" else Path(data["dev"] or data["train"]).name
-    return f"{name} dev" if "dev" in entry.runs[0].fingerprints else f"part of {name}, held out from train"
+    return (
+        f"{name} dev"
+        if "dev" in entry.runs[0].fingerprints
+        else f"part of {name}, held out from train"
+    )
 
 
 def _listed(entries: Sequence[Entry], values: Sequence[Sequence[str]], among: int) -> str:
@@ -140,7 +151,9 @@ def notes(entries: Sequence[Entry]) -> list[str]:
     done = [entry for entry in entries if entry.finished]
     found = [f"Overrides: {' '.join(shared)}."] if (shared := shared_terms(entries)) else []
     if done:
-        scored = [[f"{data_name(e)} ({e.finished[0].metrics['questions']:,} questions)"] for e in done]
+        scored = [
+            [f"{data_name(e)} ({e.finished[0].metrics['questions']:,} questions)"] for e in done
+        ]
         machines = [
             list({f"{r.metrics['hardware']} in {r.metrics['precision']}": 0 for r in e.finished})
             for e in done
@@ -168,12 +181,10 @@ def notes(entries: Sequence[Entry]) -> list[str]:
 
 
 def failures(entries: Sequence[Entry], known: Mapping[Path, str] | None = None) -> list[str]:
-    found = []
-    for folder in (run.folder for entry in entries for run in entry.runs):
-        cause = (known or {}).get(folder.path) or (folder.state == "failed" and folder.error.read_text())
-        if cause:
-            found.append(f"Failed: {folder.path.name}: {cause} Log: {folder.log}")
-    return found
+    """`known` adds the failures that a job could not write into its folder."""
+    folders = (run.folder for entry in entries for run in entry.runs if run.state == "failed")
+    causes = {**{folder.path: folder.error.read_text() for folder in folders}, **(known or {})}
+    return [f"Failed: {p.name}: {cause} Log: {RunFolder(p).log}" for p, cause in causes.items()]
 
 
 def _print_table(table: Table) -> None:

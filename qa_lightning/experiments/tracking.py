@@ -59,7 +59,7 @@ def _start_wandb(job: Job, earlier: list[dict[str, float]]) -> Any:
     os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
     import wandb
 
-    options, folder = job.settings.logger, job.folder.path
+    options, folder = job.settings.logger, job.folder.path.resolve()
     mode: Any = options.mode
     if mode == "auto":
         mode = os.environ.get("WANDB_MODE") or ("online" if is_logged_in() else "offline")
@@ -91,5 +91,5 @@ def _start_wandb(job: Job, earlier: list[dict[str, float]]) -> Any:
     for path in superseded:
         if not path.samefile(Path(run.dir).parent):
             shutil.rmtree(path)
-    print(f"W&B: {run.url}" if mode == "online" else f"W&B: {mode}, in {folder / 'wandb'}")
+    print(f"W&B: {run.url}" if mode == "online" else f"W&B: {mode}, in {job.folder.path / 'wandb'}")
     return run

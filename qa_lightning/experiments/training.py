@@ -44,7 +44,9 @@ def train(job: Job, stop: StopRequests) -> None:
     with job.folder.claim(job):
         if job.folder.metrics.exists():
             return
-        resumed_from = read_checkpoint(job.folder.last)["global_step"] if job.folder.last.exists() else 0
+        resumed_from = (
+            read_checkpoint(job.folder.last)["global_step"] if job.folder.last.exists() else 0
+        )
         run = Run(job, stop)
         run.introduce(resumed_from)
         with tracking(job, run.steps_per_epoch, resumed_from) as tracker:
@@ -56,7 +58,9 @@ def train(job: Job, stop: StopRequests) -> None:
 class Run:
     def __init__(self, job: Job, stop: StopRequests) -> None:
         self.job, settings = job, job.settings
-        self.device = hardware.best_device(settings.trainer.accelerator, settings.trainer.devices or 1)
+        self.device = hardware.best_device(
+            settings.trainer.accelerator, settings.trainer.devices or 1
+        )
         self.processes = _use_machine(settings.trainer, self.device)
         embeddings, vectors = settings.embeddings, word_vectors(settings)
         tuned = (embeddings.trainable_words or -1) if embeddings.trainable else 0
@@ -78,8 +82,10 @@ class Run:
         check_every = math.ceil(self.steps_per_epoch / settings.trainer.checks_per_epoch)
         self.progress = Progress(job.folder, self.steps, self.steps_per_epoch)
         self.checkpoints = Checkpoints(job, stop, min(check_every, self.steps), self.steps)
-        precision = settings.trainer.precision.replace("-true", "").replace("32", "32-true")
-        self.precision: Any = hardware.best_precision(self.device) if precision == "auto" else precision
+        precision = settings.trainer.precision
+        self.precision: Any = (
+            hardware.best_precision(self.device) if precision == "auto" else precision
+        )
 
     def introduce(self, resumed_from: int) -> None:
         settings, train, dev = self.job.settings, self.data.train_corpus, self.data.dev_corpus
@@ -90,8 +96,8 @@ class Run:
             *short_summary(f"{label} dev", dev),
             *overlap_warning(train, dev),
             f"{settings.model['name']}: {parameters:,} parameters, "
-            f"{settings.embeddings.name} vectors ({settings.embeddings.dim}d), {self.steps:,} steps "
-            f"on {self.hardware} in {self.precision}",
+            f"{settings.embeddings.name} vectors ({settings.embeddings.dim}d), "
+            f"{self.steps:,} steps on {self.hardware} in {self.precision}",
             f"{f'Resuming from step {resumed_from:,} in' if resumed_from else 'Writing'} "
             f"{self.job.folder.path}",
         ]
@@ -167,6 +173,7 @@ def _quieten_lightning() -> None:
         ".*your dataloader is not resumable",  # it needs no state: see TrainingBatches
         ".*is smaller than the logging interval",  # the last step is always logged
         ".*LeafSpec.*deprecated",  # Lightning's own use of torch
+        ".*The `srun` command is available",
         ".*GPU available but not used",
         ".*it is recommended to use .*devices=1",  # AnswerSheet counts each question once
     ):

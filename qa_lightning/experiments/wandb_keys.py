@@ -3,8 +3,7 @@
 import os
 from typing import Any
 
-from requests.utils import get_netrc_auth
-
+from qa_lightning.errors import UserError
 from qa_lightning.experiments.folder import Job
 from qa_lightning.experiments.papers import published
 from qa_lightning.experiments.settings import flatten, identity
@@ -28,8 +27,15 @@ def is_logged_in() -> bool:
     if os.environ.get("WANDB_API_KEY") or os.environ.get("WANDB_IDENTITY_TOKEN_FILE"):
         return True
     import wandb
+    from wandb.sdk.lib.wbauth import read_netrc_auth
 
-    return get_netrc_auth(wandb.setup().settings.base_url) is not None
+    return read_netrc_auth(host=wandb.setup().settings.base_url) is not None
+
+
+def require_login() -> None:
+    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+    if not is_logged_in():
+        raise UserError("This needs a W&B account: run `wandb login` first. `report` needs none.")
 
 
 def run_config(config: dict[str, Any]) -> dict[str, Any]:

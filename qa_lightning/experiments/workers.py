@@ -80,7 +80,9 @@ class Task:
             if os.getpid() != self.control.owner:
                 signal.signal(number, lambda number, _: self.control.request_stop(number))
         with self.control.slot() as slot:
-            return self._in_new_process(job, self.gpus[slot % len(self.gpus)] if self.gpus else None)
+            return self._in_new_process(
+                job, self.gpus[slot % len(self.gpus)] if self.gpus else None
+            )
 
     def _in_new_process(self, job: Job, gpu: str | None) -> str | None:
         context = multiprocessing.get_context("forkserver")

@@ -52,7 +52,10 @@ class PointingDecoder(nn.Module):
         super().__init__()
         self.iterations, self.original = iterations, original
         self.cell = nn.LSTMCell(4 * hidden, hidden)
-        self.start_scorer, self.end_scorer = HighwayMaxout(hidden, pool), HighwayMaxout(hidden, pool)
+        self.start_scorer, self.end_scorer = (
+            HighwayMaxout(hidden, pool),
+            HighwayMaxout(hidden, pool),
+        )
 
     def forward(self, encoding: Tensor, mask: Tensor) -> Guesses:
         def at(start: Tensor, end: Tensor) -> Tensor:

@@ -69,7 +69,7 @@ class FastDCN(SpanModel):
         context = coattend(passage, question, passage_mask, question_mask)
         products = (context.unflatten(2, (2, -1)) * passage[:, :, None]).flatten(2)
         states = self.fuse(torch.cat([passage, context, products], 2)).relu()
-        outputs = []
+        outputs: list[Tensor] = []
         for layer in self.layers:
             if self.self_attention and len(outputs) == len(self.layers) - 1:
                 states = self.self_attention(states, passage_mask)

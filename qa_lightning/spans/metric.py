@@ -31,7 +31,9 @@ class SquadMetric(Metric):
     ) -> None:
         pairs = zip(predictions, references, strict=True)
         scores = [score_answer(text, targets) for text, targets in pairs if targets]
-        self.scores.append(torch.tensor(scores, dtype=torch.float64, device=self.device).view(-1, 2))
+        self.scores.append(
+            torch.tensor(scores, dtype=torch.float64, device=self.device).view(-1, 2)
+        )
 
     def compute(self) -> dict[str, Tensor]:
         em, f1 = dim_zero_cat(self.scores).mean(0)

@@ -68,5 +68,7 @@ class TableVectors(StoredVectors):
         kept = self.rows < max_words
         arrays = {"hashes": self.hashes[kept], "rows": self.rows[kept]}
         key = digest(self.recipe["fingerprint"], max_words)
-        write_bytes(folder / self.cache_name(key), save({**arrays, "table": self.table[:max_words]}))
+        write_bytes(
+            folder / self.cache_name(key), save({**arrays, "table": self.table[:max_words]})
+        )
         return {**self.recipe, "fingerprint": key, "max_words": max_words}

@@ -1,0 +1,57 @@
+"""Runs the benchmarks and prints a Markdown table. Needs SQuAD, and an otherwise idle machine."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import torch
+
+from benchmarks import answering, commands, training
+from benchmarks.harness import Bench
+from qa_lightning import hardware
+from qa_lightning.errors import exit_on_user_error
+
+PARTS = {
+    "training": training.against_reference,
+    "rows": training.other_rows,
+    "startup": commands.startup,
+    "sweep": commands.sweep,
+    "memory": commands.memory,
+    "answering": answering.interfaces,
+}
+ON_REQUEST = {
+    "table1": commands.table1,
+    "documents": answering.long_documents,
+    "distilbert": answering.against_distilbert,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"{list(PARTS)}; on request, {list(ON_REQUEST)}")
+    parser.add_argument("--device", default="auto", choices=["auto", "cpu", "gpu"])
+    parser.add_argument("--precision", default="auto", choices=["auto", "32-true", "bf16-mixed"])
+    parser.add_argument("--batch-size", type=int, default=32)
+    parser.add_argument("--run", type=Path, help="a trained reader, for documents and distilbert")
+    parser.add_argument("--rehearse", action="store_true", help="toy data, to try the commands")
+    options = parser.parse_args()
+    every = PARTS | ON_REQUEST
+    for name in set(options.parts) - set(every):
+        parser.error(f"there is no part {name!r}")
+    with exit_on_user_error(), tempfile.TemporaryDirectory() as scratch:
+        device = hardware.best_device(options.device)
+        precision = options.precision.replace("auto", hardware.best_precision(device))
+        bench = Bench(
+            Path(scratch), device, precision, options.batch_size, options.run, options.rehearse
+        )
+        print(
+            f"{hardware.device_name(device)}, {hardware.cores()} cores, torch {torch.__version__}, "
+            f"{precision}, batch {bench.batch_size}{', toy data' * bench.rehearse}\n"
+        )
+        print("| Measure | Result |\n|---|---|")
+        for name in options.parts or PARTS:
+            for measure, result in every[name](bench):
+                print(f"| {measure} | {result} |", flush=True)
+
+
+main()

@@ -1,0 +1,177 @@
+"""The real training and validation loops, beside the printed equations run the usual way."""
+
+import contextlib
+import io
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from hydra import compose, initialize_config_dir
+from lightning import Callback
+
+from benchmarks.harness import Bench, Rows
+from qa_lightning.data import windows
+from qa_lightning.data.batches import Batch, Source, in_slices
+from qa_lightning.experiments import CONF_DIR
+from qa_lightning.experiments.job import Request
+from qa_lightning.experiments.stopping import StopRequests
+from qa_lightning.experiments.tracking import tracking
+from qa_lightning.experiments.training import Run
+from tests import reference
+
+_WARM_UP = 20  # steps
+
+
+class _Clock(Callback):
+    def __init__(self, bench: Bench) -> None:
+        self.bench, self.tokens = bench, 0
+        self.marks: dict[str, float] = {}
+
+    def on_train_batch_end(
+        self, trainer: Any, module: Any, out: Any, batch: Any, index: int
+    ) -> None:
+        if index >= _WARM_UP:
+            self.tokens += batch.passage_mask.sum()
+        if index + 1 in (_WARM_UP, trainer.max_steps):
+            self.marks["warm" if index + 1 == _WARM_UP else "trained"] = self.bench.now()
+
+    def on_validation_end(self, *_: Any) -> None:
+        self.marks["scored"] = self.bench.now()
+
+
+def measure(
+    bench: Bench, choice: str, dim: int, steps: int, score: bool
+) -> tuple[Run, float, float]:
+    """Questions per second in training, scaled to train's mean passage length, and on dev."""
+    steps = _WARM_UP + steps * (1 if bench.device == "cpu" else 4)
+    overrides = bench.overrides(
+        choice,
+        *bench.vectors(dim),
+        f"data.batch_size={bench.batch_size}",
+        f"trainer.max_steps={steps}",
+    )
+    with initialize_config_dir(str(CONF_DIR), version_base="1.3"):
+        request = Request.of(compose("config", overrides), overrides)
+    job, clock = request.prepare(bench.folder(), "benchmark"), _Clock(bench)
+    with contextlib.redirect_stdout(io.StringIO()), job.folder.claim(job):
+        run = Run(job, StopRequests())
+        _ = run.data.dev_source
+        with tracking(job, run.steps_per_epoch, 0) as tracker:
+            trainer = run.trainer(tracker, clock)
+            trainer.limit_val_batches = 1.0 if score else 0
+            trainer.fit(run.model, run.data)
+    marks, questions = clock.marks, int(clock.tokens) / run.data.train.passage_length.mean()
+    scoring = len(run.data.dev) / (marks["scored"] - marks["trained"]) if score else np.nan
+    return run, questions / (marks["trained"] - marks["warm"]), scoring
+
+
+def _typical_batches(source: Source, batch_size: int, count: int) -> list[Batch]:
+    """Shuffled batches padded to their longest row, at even quantiles of that length."""
+    encoded = source.encoded
+    order = np.random.default_rng(0).permutation(len(encoded))
+    groups = sorted(
+        in_slices(order, batch_size)[:-1], key=lambda q: encoded.passage_length[q].max()
+    )
+    batches = []
+    for quantile in (np.arange(count) + 0.5) / count:
+        questions = groups[int(quantile * len(groups))]
+        batch = source.batch(windows.whole(encoded, questions))
+        n, m = encoded.passage_length[questions].max(), encoded.question_length[questions].max()
+        batches.append(replace(
+            batch, passage=batch.passage[:, :n], passage_mask=batch.passage_mask[:, :n],
+            question=batch.question[:, :m], question_mask=batch.question_mask[:, :m],
+        ))  # fmt: skip
+    return batches
+
+
+def _reference(bench: Bench, run: Run) -> tuple[float, float]:
+    """The same two rates in float32, with no time counted for data, logging or metrics."""
+    model = run.model.to(bench.device)
+    optimizer = torch.optim.Adam(model.parameters(), run.job.settings.optim.lr)
+
+    def train(batch: Batch) -> None:
+        optimizer.zero_grad()
+        reference.cumulative_loss(*reference.forward(model, batch), batch.gold).backward()
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 10)
+        optimizer.step()
+
+    @torch.no_grad()
+    def score(batch: Batch) -> None:
+        reference.forward(model, batch)
+
+    def rate(step: Callable[[Batch], None], source: Source) -> float:
+        batches = _typical_batches(source, bench.batch_size, 5 if bench.device == "cpu" else 50)
+        batches = [batch.to(model.device) for batch in batches]
+        step(batches[-1])  # the longest, so that the allocator has its memory
+        return len(batches) * bench.batch_size / bench.seconds(lambda: list(map(step, batches)))
+
+    model.train()
+    training = rate(train, run.data.train_source)
+    model.eval()
+    return training, rate(score, run.data.dev_source)
+
+
+def _matrix_rate(bench: Bench) -> float:
+    """Operations per second in a large product, at the precision in use."""
+    dtype = torch.bfloat16 if bench.precision == "bf16-mixed" else torch.float32
+    size = 2048 if bench.device == "cpu" else 8192
+    square = torch.randn(size, size, device=bench.device).to(dtype)
+    return 2 * size**3 / bench.seconds(lambda: square @ square, 9)
+
+
+def _operations(run: Run) -> float:
+    """Per training question: the large products of the fast forms, forward and twice backward."""
+    settings, train = run.job.settings, run.data.train
+    d, sizes = settings.embeddings.dim, settings.model
+    h = sizes["hidden"]
+
+    def bilstm(width: float, hidden: float) -> float:
+        return 2 * 4 * hidden * (width + hidden)
+
+    if "pool" in sizes:
+        maxout = 2 * sizes["pool"] * h * (2 * h + sizes["iterations"] * h)
+        per_token = bilstm(d, h / 2) + bilstm(3 * h, h) + maxout
+    else:
+        matching = 2 * sizes["perspectives"] * h * (train.question_length.mean() + 5)
+        per_token = bilstm(d, h) + matching + bilstm(6 * sizes["perspectives"], h)
+    return 2 * 3 * per_token * train.passage_length.mean()
+
+
+def _share(bench: Bench, run: Run, rate: float) -> str:
+    peak = _matrix_rate(bench)
+    return f"{rate * _operations(run) / peak:.0%} of {peak / 1e9:,.0f} GFLOP/s"
+
+
+def against_reference(bench: Bench) -> Rows:
+    for name, choice, dim in (("row 1", "table1=row01", 200), ("mpcm", "model=mpcm", 100)):
+        run, training, scoring = measure(bench, choice, dim, 80, score=True)
+        slow_training, slow_scoring = _reference(bench, run)
+        yield (
+            f"Training, {name}",
+            (
+                f"{training:,.0f} questions/s, {training / slow_training:.1f}x the reference's "
+                f"{slow_training:,.1f}; {_share(bench, run, training)}"
+            ),
+        )
+        yield (
+            f"Scoring dev, {name}",
+            (
+                f"{scoring:,.0f} questions/s, {scoring / slow_scoring:.1f}x the reference's "
+                f"{slow_scoring:,.1f}"
+            ),
+        )
+
+
+def other_rows(bench: Bench) -> Rows:
+    for name, row, dim, steps in (
+        ("l=200", 9, 200, 25),
+        ("H=10", 7, 200, 30),
+        ("l=50", 13, 50, 100),
+    ):
+        run, rate, _ = measure(bench, f"table1=row{row:02}", dim, steps, score=False)
+        yield (
+            f"Training, row {row} ({name})",
+            f"{rate:,.0f} questions/s; {_share(bench, run, rate)}",
+        )

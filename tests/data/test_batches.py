@@ -1,0 +1,128 @@
+"""Tokens, windows and batches."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from qa_lightning.data import windows
+from qa_lightning.data.batches import TrainingBatches, scoring_groups
+from qa_lightning.data.datasets import Dataset
+from qa_lightning.data.encoded import Encoded
+from qa_lightning.data.module import SquadDataModule
+from qa_lightning.data.tokenizer import tokenize
+from qa_lightning.data.toy import toy_corpus
+from qa_lightning.data.vectors import open_vectors
+from qa_lightning.spans.official import summarize
+from tests.helpers import example, random_source, source_of
+
+
+def words(text):
+    tokens = tokenize([text])
+    return [tokens.words[index] for index in tokens.ids]
+
+
+@pytest.mark.parametrize(
+    "spaced",
+    [
+        "She| did|n't| pay| $|1,250.50| in| the| U.S.| at| 07:30|.",
+        "Ann|’s| well|-|known| 1990s| café|,| (|'|sun|'|)",
+        "東|京|2020|😀| e\u0301te\u0301",
+    ],
+)
+def test_tokens_by_hand(spaced):
+    assert words(spaced.replace("|", "")) == [word.strip() for word in spaced.split("|")]
+
+
+@given(st.text(st.characters(exclude_categories=["Cf", "Cc"]), max_size=60))
+def test_tokens_are_ordered_slices_that_cover_all_but_spaces(text):
+    offsets = tokenize([text]).offsets
+    assert words(text) == [text[start:end] for start, end in offsets]
+    assert (np.diff(offsets.flatten()) >= 0).all()
+    assert "".join(words(text)) == "".join(text.split())
+
+
+def test_answers_map_to_the_tokens_that_they_touch():
+    examples = [example("In the 1970s it grew", answer=a) for a in ("In", "1970", "s it", "grew")]
+    encoded = Encoded(
+        [*examples, example("no answer"), example("blank", " ", "blank"), example(" ")]
+    )
+    assert encoded.texts(encoded.gold) == ["In", "1970s", "1970s it", "grew", "", "", ""]
+
+
+@pytest.fixture(scope="module")
+def source():
+    lengths = np.random.default_rng(0).integers(1, 200, (203, 2)) // [1, 10] + [0, 1]
+    return random_source(0, lengths.tolist())
+
+
+def order(batches):
+    return [batch.ids for batch in batches]
+
+
+def test_each_epoch_shows_every_question_once_in_a_new_seeded_order(source):
+    two_epochs = order(TrainingBatches(source, 8, seed=1, steps=52))
+    first, second = two_epochs[:26], two_epochs[26:]
+    assert (
+        sorted(sum(first, ()))
+        == sorted(sum(second, ()))
+        == sorted(e.id for e in source.encoded.examples)
+    )
+    assert first != second
+    assert (
+        first
+        == order(TrainingBatches(source, 8, seed=1))
+        != order(TrainingBatches(source, 8, seed=2))
+    )
+    for step in (1, 26, 30):
+        assert (
+            order(TrainingBatches(source, 8, 1, lambda step=step: step, steps=52))
+            == two_epochs[step:]
+        )
+
+
+def test_buckets_leave_little_padding(source):
+    masks = [batch.passage_mask for batch in TrainingBatches(source, 8, seed=0)]
+    assert sum(mask.sum() for mask in masks) / sum(mask.numel() for mask in masks) > 0.85
+
+
+def test_processes_share_each_batch(source):
+    whole, left, right = (
+        order(TrainingBatches(source, 8, 0, rank=r, processes=p))
+        for r, p in ((0, 1), (0, 2), (1, 2))
+    )
+    assert [sorted(a + b) for a, b in zip(left, right, strict=True)] == list(map(sorted, whole))
+
+
+@pytest.mark.parametrize("batch_size", [None, 1, 7])
+def test_scoring_reads_every_question_once(source, batch_size):
+    assert sorted(np.concatenate(scoring_groups(source.encoded, batch_size))) == list(range(203))
+
+
+@given(st.integers(0, 1499), st.integers(1, 400), st.integers(0, 9))
+def test_a_long_passage_trains_on_one_window_with_the_answer_and_some_without(start, length, seed):
+    tokens = [f"w{n}." for n in range(750)]
+    long = source_of([example(" ".join(tokens), answer="w0")], dim=2)
+    end = min(start + length, 1500) - 1
+    long.encoded.gold[0] = start, end
+    rows = windows.for_training(long.encoded, np.random.default_rng(seed))
+    gold = long.batch(rows).gold
+    assert (gold[0] + rows[0, 1]).tolist() == [start, end]
+    assert len(rows) > 1 and (gold[1:] == -1).all()
+    assert (rows[:, 1] >= 0).all() and (rows[:, 1] + rows[:, 2] <= 1500).all()
+
+
+def test_toy_dev_is_new_and_its_questions_must_be_read():
+    train, dev = toy_corpus(200, 30)
+    assert not {e.passage for e in train} & {e.passage for e in dev}
+    for passage in {e.passage for e in dev}:
+        assert len({e.spans for e in dev if e.passage == passage}) == 4
+
+
+def test_real_squad_survives_tokenizing(real_data):
+    data = SquadDataModule(Dataset(), open_vectors("glove_6b", 50))
+    scores = summarize(data.dev.texts(data.dev.gold), data.dev.examples)
+    assert scores["questions"] == 10_570 and scores["first_reference"]["f1"] >= 99.5
+    assert sum(map(len, data.val_dataloader().groups)) == 10_570
+    assert (data.train.gold >= 0).all() and data.train.passage_length.max() <= windows.READ_WHOLE
+    assert data.dev_source.words.unknown.numpy()[data.dev.tokens.ids].mean() < 0.01

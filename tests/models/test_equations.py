@@ -1,0 +1,107 @@
+"""Whole models against the printed equations, in float64."""
+
+import pytest
+import torch
+
+from qa_lightning.layers import maxout
+from qa_lightning.spans.losses import span_loss
+from tests import reference
+from tests.helpers import MODELS, PAPER_MODELS, batch_of, random_source, small_model
+
+
+def gradients(loss, model):
+    return dict(
+        zip(
+            dict(model.named_parameters()),
+            torch.autograd.grad(loss, model.parameters()),
+            strict=True,
+        )
+    )
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("name", PAPER_MODELS)
+def test_values_and_gradients_equal_the_printed_equations(name, seed, monkeypatch):
+    monkeypatch.setattr(maxout, "_CACHE_ELEMENTS", 700)  # several uneven pieces
+    model, batch = small_model(name, seed), batch_of(random_source(seed))
+    ours = model(batch)
+    start, end, made = reference.forward(model, batch)
+    for row, count in enumerate(made):
+        steps = torch.arange(start.shape[1]).clamp_max(count - 1)  # a stopped row stays put
+        torch.testing.assert_close(ours.start[row], start[row, steps])
+        torch.testing.assert_close(ours.end[row], end[row, steps])
+    loss, _ = span_loss("cumulative", ours, batch.gold, batch.partial)
+    expected = reference.cumulative_loss(start, end, made, batch.gold)
+    torch.testing.assert_close(loss, expected)
+    torch.testing.assert_close(gradients(loss, model), gradients(expected, model))
+
+
+def test_the_original_decoder_stops_rows_at_different_times():
+    made = {
+        count
+        for seed in range(3)
+        for count in small_model("dcn", seed)(batch_of(random_source(seed))).active.sum(1).tolist()
+    }
+    assert len(made) > 2
+
+
+@pytest.mark.parametrize("loss", ["last", "weighted", "negative_sampling"])
+def test_other_losses_reach_every_weight(loss):
+    model, batch = small_model("fc_dcn"), batch_of(random_source(0))
+    found = gradients(span_loss(loss, model(batch), batch.gold, batch.partial)[0], model)
+    assert all(gradient.isfinite().all() for gradient in found.values())
+    assert all(found[name].any() for name in found if "third.bias" not in name)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_scores_do_not_depend_on_padding_or_on_the_rest_of_the_batch(name):
+    model, source = small_model(name, decode="length_prior").eval(), random_source(1)
+    together = model(batch_of(source))
+    for row, length in enumerate(source.encoded.passage_length):
+        alone = model(batch_of(source, [row]))
+        torch.testing.assert_close(alone.start[0, :, :length], together.start[row, :, :length])
+        torch.testing.assert_close(alone.end[0, :, :length], together.end[row, :, :length])
+        torch.testing.assert_close(alone.log_length[0], together.log_length[row])
+        assert (together.start[row, :, length:] == -torch.inf).all()
+
+
+def loss_and_gradient(model, batch, bf16=False):
+    batch = batch.to(model.device)
+    with torch.autocast(model.device.type, torch.bfloat16, enabled=bf16):
+        loss, _ = span_loss("cumulative", model(batch), batch.gold, batch.partial)
+    flat = torch.cat([gradient.flatten() for gradient in gradients(loss, model).values()])
+    return loss.double().cpu(), flat.double().cpu()
+
+
+def assert_bf16_is_close(model):
+    batch = batch_of(random_source(0))
+    (loss, gradient), (rough_loss, rough) = (
+        loss_and_gradient(model, batch, b) for b in (False, True)
+    )
+    assert rough_loss.item() == pytest.approx(loss.item(), rel=0.05)
+    assert torch.cosine_similarity(gradient, rough, 0) > 0.9
+
+
+ONE_GUESS = ["fc_dcn, one guess", "mpcm_full", "dcn_fast"]  # rounding can change a later guess
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+
+@pytest.mark.skipif(not torch.ops.mkldnn._is_mkldnn_bf16_supported(), reason="needs bf16")
+@pytest.mark.parametrize("name", ONE_GUESS)
+def test_bf16_is_close_to_float32(name):
+    assert_bf16_is_close(small_model(name).float())
+
+
+@needs_gpu
+@pytest.mark.parametrize("name", MODELS)
+def test_gpu_outputs_and_gradients_equal_the_cpus(name):
+    model, batch = small_model(name), batch_of(random_source(0))
+    expected = model(batch)[:2], loss_and_gradient(model, batch)
+    found = model.cuda()(batch.to(model.device))[:2], loss_and_gradient(model, batch)
+    torch.testing.assert_close(found, expected, check_device=False)
+
+
+@needs_gpu
+@pytest.mark.parametrize("name", ONE_GUESS)
+def test_gpu_bf16_is_close_to_float32(name):
+    assert_bf16_is_close(small_model(name).float().cuda())
