@@ -30,16 +30,15 @@ def interfaces(bench: Bench) -> Rows:
     rate = len(examples) / (predict - imports)
     yield (
         "`predict` on dev, row 1",
-        (
-            f"{rate:,.0f} questions/s after the imports, {rate / validation:.0%} of validation's rate"
-        ),
+        (f"{rate:,.0f} questions/s after imports, {rate / validation:.0%} of validation's rate"),
     )
 
     (passage := bench.scratch / "passage.txt").write_text(examples[0].passage)
     ask = [*CLI, "ask", checkpoint, examples[0].question, "--passage", passage]
+    asked = bench.seconds(lambda: call(*ask), 5)
     yield (
         "`ask`",
-        f"{bench.seconds(lambda: call(*ask), 5):.1f} s; importing torch and Lightning takes {imports:.1f} s",
+        f"{asked:.1f} s; importing torch and Lightning takes {imports:.1f} s",
     )
     yield "`--help`", f"{bench.seconds(lambda: call(*CLI, '--help'), 5):.2f} s"
 
@@ -93,7 +92,7 @@ def long_documents(bench: Bench) -> Rows:
 
 
 def against_distilbert(bench: Bench) -> Rows:
-    """Ours on all of dev; both on every tenth question, which DistilBERT reads in sorted batches."""
+    """Ours on all of dev; both on every tenth question, which DistilBERT reads by length."""
     from transformers import AutoModelForQuestionAnswering, AutoTokenizer
 
     from qa_lightning.spans.decoding import best_span
@@ -115,7 +114,8 @@ def against_distilbert(bench: Bench) -> Rows:
         batch = sample[first : first + 16]
         inputs = tokenizer(
             [e.question for e in batch], [e.passage for e in batch], padding=True,
-            truncation="only_second", max_length=512, return_offsets_mapping=True, return_tensors="pt",
+            truncation="only_second", max_length=512, return_offsets_mapping=True,
+            return_tensors="pt",
         )  # fmt: skip
         with torch.inference_mode():
             out = model(*(inputs[key].to(bench.device) for key in ("input_ids", "attention_mask")))

@@ -5,6 +5,7 @@ import subprocess
 import threading
 import time
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -120,9 +121,7 @@ def table1(bench: Bench) -> Rows:
         out = bench.folder()
         brief = ["trainer.max_steps=2"] * bench.rehearse
         more = ["embeddings=random", f"hydra.sweeper.jobs_per_gpu={at_once}", f"out={out}", *brief]
-        seconds = bench.seconds(
-            lambda more=more: call(*CLI, "sweep", "table1", *bench.overrides(*more))
-        )  # type: ignore[misc]
+        seconds = bench.seconds(partial(call, *CLI, "sweep", "table1", *bench.overrides(*more)))
         jobs = len(list(out.glob("*/metrics.json")))
         yield (
             f"Table 1, {jobs} rows with validation, {at_once} to a device",

@@ -41,7 +41,7 @@ class Bench:
         return SquadDataModule(dataset, open_vectors("random", 1), tuned_words=_VOCABULARY)
 
     def vectors(self, dim: int) -> list[str]:
-        """Overrides for random vectors in a file, which cost what GloVe does and need no download."""
+        """Overrides for a file of random vectors: as costly as GloVe, with no download."""
         if not (path := self.scratch / f"vectors-{dim}.txt").exists():
             words = self.data.tuned_words
             table = np.random.default_rng(0).normal(0, 0.4, (len(words), dim)).round(3).tolist()

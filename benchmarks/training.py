@@ -21,7 +21,7 @@ from qa_lightning.experiments.tracking import tracking
 from qa_lightning.experiments.training import Run
 from tests import reference
 
-_WARM_UP = 20  # steps
+_WARM_UP = 40  # steps
 
 
 class _Clock(Callback):
@@ -62,6 +62,7 @@ def measure(
             trainer = run.trainer(tracker, clock)
             trainer.limit_val_batches = 1.0 if score else 0
             trainer.fit(run.model, run.data)
+            tracker.abandon()
     marks, questions = clock.marks, int(clock.tokens) / run.data.train.passage_length.mean()
     scoring = len(run.data.dev) / (marks["scored"] - marks["trained"]) if score else np.nan
     return run, questions / (marks["trained"] - marks["warm"]), scoring
@@ -146,7 +147,7 @@ def _share(bench: Bench, run: Run, rate: float) -> str:
 
 def against_reference(bench: Bench) -> Rows:
     for name, choice, dim in (("row 1", "table1=row01", 200), ("mpcm", "model=mpcm", 100)):
-        run, training, scoring = measure(bench, choice, dim, 80, score=True)
+        run, training, scoring = measure(bench, choice, dim, 100, score=True)
         slow_training, slow_scoring = _reference(bench, run)
         yield (
             f"Training, {name}",

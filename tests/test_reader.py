@@ -134,7 +134,7 @@ def test_check_reports_and_downloads_nothing(command, data_dir):
     assert "no GloVe is on disk" in command("check", "d.csv") and not data_dir.exists()
     printed = command("check", "d.csv", "--vectors", "v.txt", "--write", "clean.json")
     for part in (
-        "2 questions, 1 passages",
+        "2 questions, 1 passage,",
         "line 3): 'mat'",
         "40.0% of tokens",
         "EM 50.00, F1 50.00",

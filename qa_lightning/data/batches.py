@@ -36,6 +36,20 @@ class Batch:
         tensors: dict = {k: move(v) for k, v in vars(self).items() if isinstance(v, Tensor)}
         return replace(self, words=Words(*map(move, self.words)), **tensors)
 
+    def parts(self, max_tokens: int) -> list["Batch"]:
+        """The same rows in groups of at most `max_tokens` passage positions, each cut to length."""
+        rows, length = self.passage.shape
+        if rows * length <= max_tokens:
+            return [self]
+        parts, size = [], max(1, max_tokens // length)
+        for first in range(0, rows, size):
+            own = slice(first, first + size)
+            cut = int(padded(self.passage_mask[own].sum(1).max().cpu().numpy()))
+            fields = {key: value[own] for key, value in vars(self).items() if key != "words"}
+            fields |= {key: fields[key][:, :cut] for key in ("passage", "passage_mask")}
+            parts.append(replace(self, **fields))
+        return parts
+
 
 def padded(length: np.ndarray) -> np.ndarray:
     """Rounds lengths up to a few sizes, so that kernels and memory blocks are used again."""

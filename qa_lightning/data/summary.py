@@ -14,10 +14,8 @@ def short_summary(name: str, corpus: Corpus, named: int | None = 3) -> Iterator[
     """Counts, then each kind of note with the first few questions that it applies to."""
     examples = corpus.examples
     passages, documents = {e.passage for e in examples}, {e.document for e in examples}
-    yield (
-        f"{name}: {len(examples):,} questions, {len(passages):,} passages, "
-        f"{len(documents):,} documents"
-    )
+    counts = {"question": len(examples), "passage": len(passages), "document": len(documents)}
+    yield f"{name}: " + ", ".join(f"{n:,} {what}{'s' * (n != 1)}" for what, n in counts.items())
     for kind, cases in corpus.notes.items():
         yield f"  {kind}: {len(cases):,}"
         yield from (f"    {case}" for case in cases[:named])

@@ -42,7 +42,7 @@ def run_sweep(context: HydraContext, config: DictConfig, arguments: Sequence[str
         return
     on_cluster = "submitit" in config.hydra.launcher._target_
     gpus = [] if on_cluster else _gpus(plan)
-    print(f"Sweep {plan.name}: {len(plan.requests)} jobs in {plan.folder}", flush=True)
+    print(f"Sweep {plan.name}: {len(plan.requests)} job(s) in {plan.folder}", flush=True)
     _warn_if_slow(plan, on_cluster or bool(gpus))
     jobs = _prepare(plan)
     _share_machine(config, jobs, gpus, on_cluster)
@@ -71,7 +71,7 @@ def run_sweep(context: HydraContext, config: DictConfig, arguments: Sequence[str
 
 
 def _list_jobs(plan: Plan) -> None:
-    print(f"Sweep {plan.name}: {len(plan.requests)} jobs in {plan.folder}")
+    print(f"Sweep {plan.name}: {len(plan.requests)} job(s) in {plan.folder}")
     for name in plan.requests:
         folder = RunFolder(plan.folder / name)
         state, progress = folder.state, folder.read_progress()

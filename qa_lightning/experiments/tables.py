@@ -147,7 +147,8 @@ def warnings(entries: Sequence[Entry]) -> list[str]:
     return found
 
 
-def notes(entries: Sequence[Entry]) -> list[str]:
+def notes(entries: Sequence[Entry], rule: bool = True) -> list[str]:
+    """`rule` names the decoding rule too, for a table that shows only one."""
     done = [entry for entry in entries if entry.finished]
     found = [f"Overrides: {' '.join(shared)}."] if (shared := shared_terms(entries)) else []
     if done:
@@ -164,7 +165,7 @@ def notes(entries: Sequence[Entry]) -> list[str]:
             f"Vectors: {_listed(done, vectors, len(done))}. "
             f"Trained on {_listed(done, machines, len(done))}."
         )
-    if len(rules := {entry.rule for entry in entries}) == 1:
+    if rule and len(rules := {entry.rule for entry in entries}) == 1:
         found.append(f"EM and F1 are under the {rules.pop()} rule.")
     if sources := dict.fromkeys(e.paper.source.partition(", row")[0] for e in entries if e.paper):
         found.append(f"Paper figures are quoted from: {'; '.join(sources)}.")
@@ -204,10 +205,8 @@ def print_entries(entries: Sequence[Entry], known: Mapping[Path, str] | None = N
         if entry.finished and (len(entries) == 1 or (entry.paper and entry.model == "mpcm")):
             print(printable(entry.label))
             _print_table(rules_table(entry))
-    lines = [*warnings(entries), *notes(entries)]
-    if len(entries) == 1:
-        lines = [line for line in lines if not line.startswith("EM and F1")]
-    else:
+    lines = [*warnings(entries), *notes(entries, rule=len(entries) > 1)]
+    if len(entries) > 1:
         lines += [f"{verdict.claim}: {verdict}." for verdict in verdicts(entries)]
     print(*map(printable, [*lines, *failures(entries, known)]), sep="\n")
 

@@ -3,8 +3,8 @@
 import os
 import shutil
 import uuid
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,47 +12,68 @@ from lightning.pytorch.loggers import Logger
 from lightning.pytorch.utilities import rank_zero_only
 
 from qa_lightning.errors import UserError
-from qa_lightning.experiments.curve import extend_curve, rewind_curve
+from qa_lightning.experiments.curve import extend_curve, read_curve, rewind_curve
 from qa_lightning.experiments.folder import Job
 from qa_lightning.experiments.wandb_keys import is_logged_in, run_config, run_summary
 from qa_lightning.storage import write_text
 
 
 class Tracker(Logger):
+    """W&B's helper process can die first, as when Slurm signals a whole job. That must cost no
+    training, so its errors are let pass, and the W&B run is completed from the curve at the end.
+    """
+
     name, version = "qa_lightning", 0
 
     def __init__(self, job: Job, steps_per_epoch: int, wandb_run: Any = None) -> None:
         super().__init__()
         self.job, self.steps_per_epoch, self.wandb_run = job, steps_per_epoch, wandb_run
+        self._lost = False
 
     @rank_zero_only
     def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
         row = {"step": step or 0, "epoch": (step or 0) / self.steps_per_epoch, **metrics}
         extend_curve(self.job.folder.curve, row)
-        if self.wandb_run:
-            self.wandb_run.log(row)
+        self._tell_wandb(lambda run: run.log(row))
 
     def log_hyperparams(self, *args: Any, **kwargs: Any) -> None:
         """Logs nothing: a model's arguments can hold words from the user's files."""
 
-    def log_results(self, metrics: dict[str, Any]) -> None:
-        if self.wandb_run:
-            self.wandb_run.summary.update(run_summary(self.job, metrics))
+    def _tell_wandb(self, action: Callable[[Any], None]) -> None:
+        if self.wandb_run and not self._lost:
+            try:
+                action(self.wandb_run)
+            except Exception as error:  # a broken connection shows as many types
+                self._lost = True
+                print(f"W&B stopped answering ({error}); the curve is kept.", flush=True)
+
+    def finish(self, metrics: dict[str, Any]) -> None:
+        def close(run: Any) -> None:
+            run.summary.update(run_summary(self.job, metrics))
+            run.finish(exit_code=0)
+
+        self._tell_wandb(close)
+        if self._lost:
+            import wandb
+
+            with suppress(Exception):
+                wandb.teardown()
+            close(_start_wandb(self.job, read_curve(self.job.folder.curve)))
+
+    def abandon(self) -> None:
+        self._tell_wandb(lambda run: run.finish(exit_code=1))
 
 
 @contextmanager
 def tracking(job: Job, steps_per_epoch: int, resumed_from: int) -> Iterator[Tracker]:
     earlier = rewind_curve(job.folder.curve, resumed_from)
-    if job.settings.logger.name == "csv":
-        yield Tracker(job, steps_per_epoch)
-        return
-    run = _start_wandb(job, earlier)
-    exit_code = 1
+    run = _start_wandb(job, earlier) if job.settings.logger.name == "wandb" else None
+    tracker = Tracker(job, steps_per_epoch, run)
     try:
-        yield Tracker(job, steps_per_epoch, run)
-        exit_code = 0
-    finally:
-        run.finish(exit_code=exit_code)
+        yield tracker
+    except BaseException:
+        tracker.abandon()
+        raise
 
 
 def _start_wandb(job: Job, earlier: list[dict[str, float]]) -> Any:
@@ -85,8 +106,9 @@ def _start_wandb(job: Job, earlier: list[dict[str, float]]) -> Any:
         raise UserError(f"W&B did not start ({error}): try logger.mode=offline.") from None
     run.define_metric("*", step_metric="step")
     # W&B can't resume offline, so a resumed run is written anew, whole, under the same id.
-    if not run.resumed:
-        for row in earlier:
+    known = run.summary.get("step", -1) if run.resumed else -1
+    for row in earlier:
+        if row["step"] > known:
             run.log(row)
     for path in superseded:
         if not path.samefile(Path(run.dir).parent):

@@ -51,7 +51,7 @@ def train(job: Job, stop: StopRequests) -> None:
         run.introduce(resumed_from)
         with tracking(job, run.steps_per_epoch, resumed_from) as tracker:
             metrics = run.results(run.fit(tracker), resumed_from)
-            tracker.log_results(metrics)
+            tracker.finish(metrics)
         write_json(job.folder.metrics, metrics, 1)
 
 

@@ -3,6 +3,7 @@
 The pool axis comes before the features: a weight is (P * features, inputs).
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -11,7 +12,7 @@ from torch.nn import functional
 
 from qa_lightning.layers.ops import at_least_float32, compute_dtype, pool_max
 
-_CACHE_ELEMENTS = 1 << 20
+_CACHE_ELEMENTS = 1 << 21
 _SPARSE_FROM_POOL = 8  # below this, a dense product is faster than summing the winning rows
 
 Win = tuple[Tensor, Tensor]
@@ -28,9 +29,15 @@ def _bits(tensor: Tensor) -> Tensor:
     return tensor.view(torch.int16) if tensor.element_size() == 2 else tensor
 
 
-def _joined(ctx: Any, parts: list[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor | None]:
-    values, winners = zip(*parts, strict=True)
-    return torch.cat(values), torch.cat(winners) if any(ctx.needs_input_grad) else None
+def _maxima(ctx: Any, pieces: Iterator[Tensor]) -> tuple[Tensor, Tensor | None]:
+    """`pool_max` of each piece while it is in cache. Winners are kept, small, only for training."""
+    values, winners = [], []
+    for piece in pieces:
+        best, won = pool_max(piece)
+        values.append(best)
+        if any(ctx.needs_input_grad):
+            winners.append(won.to(torch.uint8 if piece.shape[-2] <= 256 else torch.int32))
+    return torch.cat(values), torch.cat(winners) if winners else None
 
 
 def _linear_gradients(inputs: Tensor, weight: Tensor, wins: list[Win]) -> tuple[Tensor, Tensor]:
@@ -42,7 +49,7 @@ def _linear_gradients(inputs: Tensor, weight: Tensor, wins: list[Win]) -> tuple[
     for part in _slices(len(inputs), len(weight), inputs.device):
         dense = inputs.new_zeros(len(inputs[part]), pool, features)
         for number, (winners, gradient) in enumerate(wins):
-            won, added = winners[part, None], gradient[part, None]
+            won, added = winners[part, None].long(), gradient[part, None]
             if number:
                 added = _bits(dense).gather(1, won).view(dense.dtype).add_(added)
             _bits(dense).scatter_(1, won, _bits(added))
@@ -51,7 +58,7 @@ def _linear_gradients(inputs: Tensor, weight: Tensor, wins: list[Win]) -> tuple[
             by_input.append(dense.flatten(1) @ weight)
     if sparse:
         for winners, gradient in wins:
-            rows = torch.arange(features).add(winners, alpha=features)
+            rows = torch.arange(features, dtype=torch.int32).add(winners.int(), alpha=features)
             by_input.append(
                 functional.embedding_bag(rows, weight, mode="sum", per_sample_weights=gradient)
             )
@@ -62,11 +69,9 @@ def _linear_gradients(inputs: Tensor, weight: Tensor, wins: list[Win]) -> tuple[
 class _MaxLinear(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, inputs: Tensor, weight: Tensor, pool: int) -> Tensor:
-        parts = [
-            pool_max(functional.linear(inputs[part], weight).unflatten(1, (pool, -1)))
-            for part in _slices(len(inputs), len(weight), inputs.device)
-        ]
-        values, winners = _joined(ctx, parts)
+        parts = _slices(len(inputs), len(weight), inputs.device)
+        products = (functional.linear(inputs[part], weight) for part in parts)
+        values, winners = _maxima(ctx, (p.unflatten(1, (pool, -1)) for p in products))
         ctx.save_for_backward(inputs, weight, winners)
         return values
 
@@ -106,7 +111,7 @@ class _ShiftedMax(torch.autograd.Function):
     def forward(ctx: Any, projected: Tensor, shift: Tensor, wins: list[Win]) -> Tensor:
         shared = projected.view(len(shift), -1, *shift.shape[1:])
         parts = _slices(len(shared), shared[0].numel(), shared.device)
-        values, winners = _joined(ctx, [pool_max(shared[p] + shift[p, None]) for p in parts])
+        values, winners = _maxima(ctx, (shared[part] + shift[part, None] for part in parts))
         ctx.save_for_backward(winners)
         ctx.wins, ctx.shape = wins, shift.shape
         return values
@@ -116,7 +121,7 @@ class _ShiftedMax(torch.autograd.Function):
         (winners,) = ctx.saved_tensors
         ctx.wins.append((winners.flatten(0, 1), gradient.flatten(0, 1).contiguous()))
         exact = at_least_float32(gradient)
-        return None, exact.new_zeros(ctx.shape).scatter_add_(1, winners, exact), None
+        return None, exact.new_zeros(ctx.shape).scatter_add_(1, winners.long(), exact), None
 
 
 class SharedProjection:

@@ -8,6 +8,7 @@ import torch
 from lightning import LightningModule
 from pydantic import Field
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint as recomputing
 
 from qa_lightning.data.batches import Batch
 from qa_lightning.errors import UserError
@@ -22,6 +23,7 @@ from qa_lightning.spans.metric import SquadMetric
 from qa_lightning.spans.scores import SpanScores
 
 CHECKPOINT_FORMAT = 1
+_CPU_TOKENS = 28_000
 
 # A config is checked against a reader's annotations before the reader is built.
 Size = Annotated[int, Field(gt=0)]
@@ -101,21 +103,30 @@ class SpanModel(LightningModule):
         if self.device.type == "cuda":
             torch.cuda.manual_seed(seed)
 
-    def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
+    def _losses(self, batch: Batch) -> Tensor:
+        """The objective and the last guess's cross-entropy, summed over the rows."""
         scores = self(batch)
         objective, entropy = span_loss(
             self.hparams["loss"], scores, batch.gold, batch.partial, self.hparams["negatives"]
         )
         if scores.log_length is not None:
             objective = objective + length_loss(scores.log_length, batch.gold)
-        self._unchecked.append((torch.stack([objective, entropy]).detach(), batch.ids))
+        return torch.stack([objective, entropy]) * len(batch.ids)
+
+    def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
+        # The rare batch of very long passages would set the run's peak memory. It goes in parts,
+        # all but the last of which are computed again for their gradients, one at a time.
+        *earlier, last = batch.parts(_CPU_TOKENS) if self.device.type == "cpu" else [batch]
+        recomputed = [recomputing(self._losses, part, use_reentrant=False) for part in earlier]
+        losses = sum(recomputed, self._losses(last)) / len(batch.ids)
+        self._unchecked.append((losses.detach(), batch.ids))
         if self.device.type == "cpu":  # elsewhere, looking at the loss would stall the device
             self.check_losses()
         step = self.global_step + 1
         every = getattr(self.trainer, "log_every_n_steps", 50)
         if step % every == 0 or step == self.trainer.max_steps:
             self._record_training(step)
-        return objective
+        return losses[0]
 
     def check_losses(self) -> None:
         """Stops the run if any loss since the last call was not finite."""

@@ -7,6 +7,7 @@ import struct
 import subprocess
 from pathlib import Path
 
+import psutil
 import pytest
 from wandb.proto.wandb_internal_pb2 import Record
 
@@ -99,6 +100,21 @@ def test_a_resumed_run_is_one_run_with_one_whole_curve(train):
     assert [row["step"] for row in after["history"]] == [
         row["step"] for row in read_curve(Path("run/curve.csv"))
     ]
+
+
+def test_the_death_of_wandbs_helper_costs_neither_training_nor_the_curve(train, monkeypatch):
+    def kill_helper(_):
+        helpers = [p for p in psutil.Process().children(True) if "wandb-core" in p.name()]
+        assert helpers
+        for helper in helpers:
+            helper.kill()
+        psutil.wait_procs(helpers, 10)
+
+    once_at(monkeypatch, "training_step", 2, kill_helper)
+    assert "W&B stopped answering" in train(*SHORT, "logger=wandb", "out=run")
+    run = offline_run("run")
+    assert len(run["history"]) == len(read_curve(Path("run/curve.csv"))) == 8
+    assert run["summary"]["final/f1"] == load(Path("run/metrics.json"))["f1"]
 
 
 def names_in(value):

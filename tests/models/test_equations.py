@@ -1,9 +1,12 @@
 """Whole models against the printed equations, in float64."""
 
+from types import SimpleNamespace
+
 import pytest
 import torch
 
 from qa_lightning.layers import maxout
+from qa_lightning.models import base
 from qa_lightning.spans.losses import span_loss
 from tests import reference
 from tests.helpers import MODELS, PAPER_MODELS, batch_of, random_source, small_model
@@ -105,3 +108,15 @@ def test_gpu_outputs_and_gradients_equal_the_cpus(name):
 @pytest.mark.parametrize("name", ONE_GUESS)
 def test_gpu_bf16_is_close_to_float32(name):
     assert_bf16_is_close(small_model(name).float().cuda())
+
+
+@pytest.mark.parametrize("name", ["fc_dcn", "mpcm_full"])
+def test_a_long_batch_taken_in_parts_has_the_same_loss_and_gradients(name, monkeypatch):
+    model, batch = small_model(name), batch_of(random_source(0))
+    monkeypatch.setattr(model, "_trainer", SimpleNamespace(global_step=0, max_steps=9))
+    whole = model.training_step(batch, 0)
+    monkeypatch.setattr(base, "_CPU_TOKENS", 16)
+    assert len(batch.parts(16)) == 4
+    in_parts = model.training_step(batch, 0)
+    torch.testing.assert_close(in_parts, whole)
+    torch.testing.assert_close(gradients(in_parts, model), gradients(whole, model))

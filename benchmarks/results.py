@@ -1,0 +1,76 @@
+"""Keeps finished runs under results/, and rewrites the tables of docs/results.md from them."""
+
+import argparse
+import re
+import shutil
+from pathlib import Path
+
+from omegaconf import OmegaConf
+
+from qa_lightning.errors import exit_on_user_error
+from qa_lightning.experiments import tables
+from qa_lightning.experiments.breakdowns import breakdowns
+from qa_lightning.experiments.claims import verdicts
+from qa_lightning.experiments.folder import RunFolder
+from qa_lightning.experiments.results import Entry, find_runs, load_entries
+from qa_lightning.experiments.table import Table, markdown_text
+from qa_lightning.storage import read_json, write_json, write_text
+
+ROOT = Path(__file__).resolve().parent.parent
+RESULTS, PAGE = ROOT / "results", ROOT / "docs" / "results.md"
+_BLOCK = re.compile(r"(<!-- (\w+): ([\w./-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
+
+
+def keep(run: RunFolder, target: RunFolder) -> None:
+    """Config, metrics, curve and per-question F1: no weights, and no text from the data."""
+    write_text(target.config, OmegaConf.to_yaml({**run.read_config(), "out": None}))
+    for name in ("manifest", "metrics", "curve"):
+        shutil.copyfile(getattr(run, name), getattr(target, name))
+    answers = read_json(run.answers)
+    del answers["id"], answers["guesses"]
+    for rule, columns in answers["rules"].items():
+        answers["rules"][rule] = {"f1": [round(f1, 1) for f1 in columns["f1"]]}
+    write_json(target.answers, answers)
+
+
+def _table(kind: str, entries: list[Entry]) -> Table:
+    if kind == "rules":
+        return tables.rules_table(entries[0])
+    if kind == "types":
+        part = breakdowns(entries)[0]
+        rows = [[f"{e.label} ({e.rule})", *(f"{f1:.1f}" for f1 in own)] for e, own in part.rows]
+        return Table(["F1", *(f"{name} ({count:,})" for name, count in part.groups)], rows)
+    if kind == "verdicts":
+        rows = [[v.claim, str(v), "; ".join(v.evidence)] for v in verdicts(entries)]
+        return Table(["Claim", "Verdict", "Evidence (F1)"], rows)
+    return tables.main_table(entries)
+
+
+def rewritten(page: str) -> str:
+    """Fills each `<!-- KIND: FOLDER -->` ... `<!-- end -->` from results/FOLDER."""
+
+    def fill(block: re.Match[str]) -> str:
+        opening, kind, folder, closing = block.groups()
+        entries = load_entries(find_runs(RESULTS / folder))
+        text = _table(kind, entries).markdown()
+        if kind in ("table", "rules"):
+            remarks = [*tables.warnings(entries), *tables.notes(entries, rule=kind == "table")]
+            text += f"\n{markdown_text(' '.join(remarks))}\n"
+        return f"{opening}{text}{closing}"
+
+    return _BLOCK.sub(fill, page)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.results", description=__doc__)
+    parser.add_argument("sweeps", nargs="*", type=Path, help="kept as results/NAME/JOB")
+    for sweep in parser.parse_args().sweeps:
+        for run in find_runs(sweep):
+            if run.state == "finished":
+                keep(run, RunFolder(RESULTS / sweep.resolve().name / run.path.name))
+    write_text(PAGE, rewritten(PAGE.read_text(encoding="utf-8")))
+
+
+if __name__ == "__main__":
+    with exit_on_user_error():
+        main()

@@ -1,0 +1,31 @@
+"""What users stored must open in every later release. Never regenerate these fixtures."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from qa_lightning import Reader
+from tests.helpers import load
+
+FIXTURES = Path(__file__).parent / "fixtures" / "format-1"
+
+
+@pytest.mark.parametrize("stored", ["run", "run/best.ckpt", "export"])
+def test_stored_readers_give_the_same_answers(stored, command):
+    command("predict", FIXTURES / stored, FIXTURES / "run/dev.json.gz", "--output", "now.jsonl")
+    now, then = (
+        [json.loads(line) for line in path.read_text().splitlines()]
+        for path in (Path("now.jsonl"), FIXTURES / "answers.jsonl")
+    )
+    assert now[::12] == [{**line, "score": pytest.approx(line["score"], abs=1e-4)} for line in then]
+    assert {line["id"]: line["answer"] for line in now} == load(FIXTURES / "run/predictions.json")
+
+
+def test_a_stored_run_is_recognised_and_reported(train, command):
+    run = shutil.copytree(FIXTURES / "run", "run")
+    model, *overrides = load(Path(run, "run.json"))["terms"]
+    assert "Writing" not in train(f"model={model}", *overrides, "out=run")
+    assert f"{load(Path(run, 'metrics.json'))['f1']:.1f}" in command("report", "run")
+    assert Reader.load(run).decode == "best_span"
