@@ -21,8 +21,8 @@ from qa_lightning.experiments.table import Table
 
 _ROW_NAMES = {
     1: "base", 2: "last loss", 3: "neg. sampling", 4: "weighted loss", 5: "H=1", 6: "without A",
-    7: "H=10", 8: "d=300", 9: "l=200 p=.3", 10: "l=200 p=.3 lr=.01", 11: "l=200 lr=.01",
-    12: "l=200 p=.5", 13: "d=l=50 p=0",
+    7: "H=10", 8: "d=300", 9: "l=200 drop=.3", 10: "l=200 drop=.3 lr=.01", 11: "l=200 lr=.01",
+    12: "l=200 drop=.5", 13: "d=l=50 drop=0",
 }  # fmt: skip
 
 
@@ -124,16 +124,18 @@ def data_name(entry: Entry) -> str:
     )
 
 
-def _listed(entries: Sequence[Entry], values: Sequence[Sequence[str]], among: int) -> str:
+def _listed(entries: Sequence[Entry], values: Sequence[Sequence[str]]) -> str:
     """Each value once, with the entries that it applies to unless that is all of them."""
-    users: dict[str, list[str]] = {}
-    for entry, own in zip(entries, values, strict=True):
-        for value in own:
-            users.setdefault(value, []).append(entry.label)
-    return "; ".join(
-        value if len(labels) == among else f"{value} for {', '.join(labels)}"
-        for value, labels in users.items()
-    )
+    labels = [entry.label for entry in entries]
+    by_scope: dict[str, list[str]] = {}
+    for value in dict.fromkeys(value for own in values for value in own):
+        users = [label for label, own in zip(labels, values, strict=True) if value in own]
+        others = [label for label in labels if label not in users]
+        scope = f" for {', '.join(users)}"
+        if len(others) + 1 < len(users) or not others:
+            scope = f" for all but {', '.join(others)}" if others else ""
+        by_scope.setdefault(scope, []).append(value)
+    return "; ".join(", ".join(by_scope[scope]) + scope for scope in sorted(by_scope, key=bool))
 
 
 def warnings(entries: Sequence[Entry]) -> list[str]:
@@ -142,7 +144,7 @@ def warnings(entries: Sequence[Entry]) -> list[str]:
     if any(entry.config["data"]["name"] == "toy" for entry in entries):
         found.append("Synthetic data: these scores show that the code runs, and nothing more.")
     quoted = [entry for entry in entries if entry.paper]
-    if listed := _listed(quoted, [departures(entry.config) for entry in quoted], len(quoted)):
+    if listed := _listed(quoted, [departures(entry.config) for entry in quoted]):
         found.append(f"Not a reproduction. Departures from the papers' settings: {listed}.")
     return found
 
@@ -161,9 +163,9 @@ def notes(entries: Sequence[Entry], rule: bool = True) -> list[str]:
         ]
         vectors = [[entry.config["embeddings"]["name"]] for entry in done]
         found.append(
-            f"Final weights, scored on {_listed(done, scored, len(done))}. "
-            f"Vectors: {_listed(done, vectors, len(done))}. "
-            f"Trained on {_listed(done, machines, len(done))}."
+            f"Final weights, scored on {_listed(done, scored)}. "
+            f"Vectors: {_listed(done, vectors)}. "
+            f"Trained on {_listed(done, machines)}."
         )
     if rule and len(rules := {entry.rule for entry in entries}) == 1:
         found.append(f"EM and F1 are under the {rules.pop()} rule.")

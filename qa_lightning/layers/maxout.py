@@ -1,13 +1,14 @@
-"""Maxout steps that work in cache-sized pieces, and never hold a whole dense gradient.
+"""Maxout over a token's term plus a row's term, in cache-sized pieces.
 
-The pool axis comes before the features: a weight is (P * features, inputs).
+The pool axis comes before the features: a weight is (P * features, width), and the row's term,
+`shift`, is (B, P, features). No step holds a whole dense gradient.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from qa_lightning.layers.ops import at_least_float32, compute_dtype, pool_max
@@ -16,7 +17,7 @@ _CACHE_ELEMENTS = 1 << 21
 _SPARSE_FROM_POOL = 8  # below this, a dense product is faster than summing the winning rows
 
 Win = tuple[Tensor, Tensor]
-"""Which member of the pool won, and the gradient that it receives: both (T, features)."""
+"""Which member of the pool won, and the gradient that it receives: both (B, N, features)."""
 
 
 def _slices(rows: int, elements_per_row: int, device: torch.device) -> list[slice]:
@@ -29,65 +30,69 @@ def _bits(tensor: Tensor) -> Tensor:
     return tensor.view(torch.int16) if tensor.element_size() == 2 else tensor
 
 
-def _maxima(ctx: Any, pieces: Iterator[Tensor]) -> tuple[Tensor, Tensor | None]:
-    """`pool_max` of each piece while it is in cache. Winners are kept, small, only for training."""
+def _maxima(ctx: Any, shift: Tensor, tokens: int, add: Callable[[slice, Tensor], Tensor]) -> Tensor:
+    """`add` gives some rows' token terms plus their shift. Winners are kept only for training."""
+    rows, pool, features = ctx.shape = shift.shape
     values, winners = [], []
-    for piece in pieces:
-        best, won = pool_max(piece)
+    for part in _slices(rows, tokens * pool * features, shift.device):
+        best, won = pool_max(add(part, shift[part].flatten(1)[:, None]).unflatten(2, (pool, -1)))
         values.append(best)
         if any(ctx.needs_input_grad):
-            winners.append(won.to(torch.uint8 if piece.shape[-2] <= 256 else torch.int32))
-    return torch.cat(values), torch.cat(winners) if winners else None
+            winners.append(won.to(torch.uint8 if pool <= 256 else torch.int32))
+    ctx.winners = torch.cat(winners) if winners else None
+    return torch.cat(values)
+
+
+def _shift_gradient(ctx: Any, gradient: Tensor) -> Tensor:
+    exact = at_least_float32(gradient)
+    return exact.new_zeros(ctx.shape).scatter_add_(1, ctx.winners.long(), exact)
 
 
 def _linear_gradients(inputs: Tensor, weight: Tensor, wins: list[Win]) -> tuple[Tensor, Tensor]:
-    """By `inputs` (T, width) and by `weight`, summed over several maxima of one linear map."""
-    features = wins[0][0].shape[1]
+    """By `inputs` (B, N, width) and by `weight`, summed over several maxima of one linear map."""
+    tokens, features = inputs.flatten(0, 1), wins[0][0].shape[2]
+    wins = [(winners.flatten(0, 1), gradient.flatten(0, 1)) for winners, gradient in wins]
     pool = len(weight) // features
-    sparse = inputs.device.type == "cpu" and pool >= _SPARSE_FROM_POOL * len(wins)
+    sparse = tokens.device.type == "cpu" and len(wins) == 1 and pool >= _SPARSE_FROM_POOL
     by_input, by_weight = [], at_least_float32(weight.new_zeros(weight.shape[::-1]))
-    for part in _slices(len(inputs), len(weight), inputs.device):
-        dense = inputs.new_zeros(len(inputs[part]), pool, features)
+    for part in _slices(len(tokens), len(weight), tokens.device):
+        dense = tokens.new_zeros(len(tokens[part]), pool, features)
         for number, (winners, gradient) in enumerate(wins):
             won, added = winners[part, None].long(), gradient[part, None]
             if number:
                 added = _bits(dense).gather(1, won).view(dense.dtype).add_(added)
             _bits(dense).scatter_(1, won, _bits(added))
-        by_weight += inputs[part].T @ dense.flatten(1)
-        if not sparse:
-            by_input.append(dense.flatten(1) @ weight)
-    if sparse:
-        for winners, gradient in wins:
-            rows = torch.arange(features, dtype=torch.int32).add(winners.int(), alpha=features)
+        by_weight += tokens[part].T @ dense.flatten(1)
+        if sparse:
+            rows = torch.arange(features).add(won[:, 0], alpha=features)
+            scale = gradient[part].contiguous()
             by_input.append(
-                functional.embedding_bag(rows, weight, mode="sum", per_sample_weights=gradient)
+                functional.embedding_bag(rows, weight, mode="sum", per_sample_weights=scale)
             )
-        return sum(by_input[1:], by_input[0]), by_weight.T
-    return torch.cat(by_input), by_weight.T
+        else:
+            by_input.append(dense.flatten(1) @ weight)
+    return torch.cat(by_input).view_as(inputs), by_weight.T
 
 
 class _MaxLinear(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, inputs: Tensor, weight: Tensor, pool: int) -> Tensor:
-        parts = _slices(len(inputs), len(weight), inputs.device)
-        products = (functional.linear(inputs[part], weight) for part in parts)
-        values, winners = _maxima(ctx, (p.unflatten(1, (pool, -1)) for p in products))
-        ctx.save_for_backward(inputs, weight, winners)
-        return values
+    def forward(ctx: Any, inputs: Tensor, weight: Tensor, shift: Tensor) -> Tensor:
+        def add(part: slice, term: Tensor) -> Tensor:
+            return functional.linear(inputs[part], weight).add_(term)
+
+        ctx.save_for_backward(inputs, weight)
+        return _maxima(ctx, shift.to(inputs.dtype), inputs.shape[1], add)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
-        inputs, weight, winners = ctx.saved_tensors
-        return *_linear_gradients(inputs, weight, [(winners, gradient.contiguous())]), None
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        inputs, weight = ctx.saved_tensors
+        gradients = _linear_gradients(inputs, weight, [(ctx.winners, gradient)])
+        return *gradients, _shift_gradient(ctx, gradient)
 
 
-def max_linear(inputs: Tensor, layer: nn.Linear, pool: int) -> Tensor:
-    """The maximum over the pool of `layer(inputs)`: (B, N, width) -> (B, N, features)."""
-    # The bias rides along as one more input; a column of zeros keeps bf16's pairs whole.
-    spare = 1 - inputs.shape[2] % 2
-    weight = functional.pad(torch.cat([layer.weight, layer.bias[:, None]], 1), (0, spare))
-    extended = functional.pad(inputs.flatten(0, 1), (0, 1 + spare), value=1.0)
-    return _MaxLinear.apply(extended, weight.to(inputs.dtype), pool).unflatten(0, inputs.shape[:2])
+def max_linear(inputs: Tensor, weight: Tensor, shift: Tensor) -> Tensor:
+    """The maximum over the pool of a linear map plus `shift`: (B, N, width) -> (B, N, features)."""
+    return _MaxLinear.apply(inputs, weight.to(inputs.dtype), shift)
 
 
 class _Project(torch.autograd.Function):
@@ -108,24 +113,18 @@ class _Project(torch.autograd.Function):
 
 class _ShiftedMax(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, projected: Tensor, shift: Tensor, wins: list[Win]) -> Tensor:
-        shared = projected.view(len(shift), -1, *shift.shape[1:])
-        parts = _slices(len(shared), shared[0].numel(), shared.device)
-        values, winners = _maxima(ctx, (shared[part] + shift[part, None] for part in parts))
-        ctx.save_for_backward(winners)
-        ctx.wins, ctx.shape = wins, shift.shape
-        return values
+    def forward(ctx: Any, shared: Tensor, shift: Tensor, wins: list[Win]) -> Tensor:
+        ctx.wins = wins
+        return _maxima(ctx, shift.to(shared.dtype), shared.shape[1], lambda p, t: shared[p] + t)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[None, Tensor, None]:
-        (winners,) = ctx.saved_tensors
-        ctx.wins.append((winners.flatten(0, 1), gradient.flatten(0, 1).contiguous()))
-        exact = at_least_float32(gradient)
-        return None, exact.new_zeros(ctx.shape).scatter_add_(1, winners.long(), exact), None
+        ctx.wins.append((ctx.winners, gradient))
+        return None, _shift_gradient(ctx, gradient), None
 
 
 class SharedProjection:
-    """One linear map of `inputs` (B, N, width), maximised many times under different shifts.
+    """`max_linear` with the same inputs and weight, many times, under different shifts.
 
     Going backward, each maximum only notes its winners. Autograd reaches the projection after all
     of them, and it then takes their gradients in one pass.
@@ -134,10 +133,7 @@ class SharedProjection:
     def __init__(self, inputs: Tensor, weight: Tensor) -> None:
         dtype = compute_dtype(inputs)
         self._wins: list[Win] = []
-        self._projected = _Project.apply(
-            inputs.flatten(0, 1).to(dtype), weight.to(dtype), self._wins
-        )
+        self._projected = _Project.apply(inputs.to(dtype), weight.to(dtype), self._wins)
 
     def max_with(self, shift: Tensor) -> Tensor:
-        """The maximum over the pool of the projection plus `shift` (B, P, features)."""
         return _ShiftedMax.apply(self._projected, shift, self._wins)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from qa_lightning.layers.maxout import SharedProjection, max_linear
 from qa_lightning.layers.ops import at_least_float32, masked, rows_at
@@ -14,6 +15,9 @@ class HighwayMaxout(nn.Module):
 
     W1 [U_t; r] is split in two: the U_t term is the same at every iteration, and the r term is the
     same at every token.
+
+    What all of a row's tokens share is carried apart, in float32. A softmax ignores it, so in bf16
+    its gradient would be rounding noise, which Adam follows until it drowns the tokens' differences.
     """
 
     def __init__(self, hidden: int, pool: int) -> None:
@@ -28,11 +32,21 @@ class HighwayMaxout(nn.Module):
     def prepare(self, encoding: Tensor) -> SharedProjection:
         return SharedProjection(encoding, self.first_token.weight)
 
+    def _levelled(self, terms: Tensor) -> tuple[Tensor, Tensor]:
+        """A row's terms as their maximum over the pool (B, l), and what is left (B, P, l)."""
+        pooled = at_least_float32(terms).unflatten(1, (self.pool, -1))
+        level = pooled.amax(1)
+        return level, pooled - level[:, None]
+
     def forward(self, prepared: SharedProjection, state: Tensor, guess: Tensor) -> Tensor:
         summary = self.summary(torch.cat([state, guess], 1)).tanh()  # r
-        first = prepared.max_with(self.first_summary(summary).unflatten(1, (self.pool, -1)))  # m1
-        second = max_linear(first, self.second, self.pool)  # m2, (B, N, l)
-        return at_least_float32(self.third(torch.cat([first, second], 2))).max(2).values
+        first_level, shift = self._levelled(self.first_summary(summary))
+        first = prepared.max_with(shift)  # m1 - first_level, (B, N, l)
+        second_level, shift = self._levelled(self.second(first_level))
+        second = max_linear(first, self.second.weight, shift)  # m2 - second_level
+        by_token = functional.linear(torch.cat([first, second], 2), self.third.weight)
+        by_row = self.third(torch.cat([first_level, second_level], 1))
+        return (at_least_float32(by_token) + at_least_float32(by_row)[:, None]).max(2).values
 
 
 class Guesses(NamedTuple):

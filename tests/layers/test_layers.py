@@ -119,3 +119,20 @@ def test_word_features_by_hand():
         [0, 0, 0, 1, 0, 1, 1],
         [1, 1, 1, 1, 0, 1, 0],
     ]
+
+
+@pytest.mark.skipif(not torch.ops.mkldnn._is_mkldnn_bf16_supported(), reason="needs bf16")
+def test_in_bf16_a_large_term_that_all_tokens_share_neither_blurs_them_nor_gets_a_gradient():
+    torch.manual_seed(0)
+    layer, encoding = HighwayMaxout(8, 4), torch.randn(3, 40, 16)
+    with torch.no_grad():
+        layer.first_summary.bias.normal_(0, 1000)
+
+    def log_probabilities():
+        return layer(layer.prepare(encoding), torch.ones(3, 8), torch.ones(3, 32)).log_softmax(1)
+
+    with torch.autocast("cpu", torch.bfloat16):
+        rough = log_probabilities()
+    torch.testing.assert_close(rough, log_probabilities(), atol=0.02, rtol=0)
+    rough[:, 0].sum().backward()
+    assert layer.first_summary.bias.grad.abs().max() < 1e-5
