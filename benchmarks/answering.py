@@ -58,7 +58,7 @@ def interfaces(bench: Bench) -> Rows:
 def _trained(bench: Bench) -> Reader:
     if bench.run is None:
         raise UserError("This part needs --run, a trained reader.")
-    hardware.keep_freed_memory()
+    hardware.tune_process()
     return Reader.load(bench.run, device=bench.device, precision=bench.precision)
 
 

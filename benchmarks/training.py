@@ -21,7 +21,7 @@ from qa_lightning.experiments.tracking import tracking
 from qa_lightning.experiments.training import Run
 from tests import reference
 
-_WARM_UP = 40  # steps
+_WARM_UP = 5  # steps
 
 
 class _Clock(Callback):
@@ -41,6 +41,16 @@ class _Clock(Callback):
         self.marks["scored"] = self.bench.now()
 
 
+def _warm_kernels(bench: Bench, run: Run) -> None:
+    """Meets each passage length of the timed steps once, as a real run does in its first minute."""
+    model = run.model.to(bench.device)
+    for batch in {batch.passage.shape: batch for batch in run.data.train_dataloader()}.values():
+        with torch.autocast(bench.device, torch.bfloat16, bench.precision == "bf16-mixed"):
+            loss = model._losses(batch.to(model.device))[0]
+        loss.backward()
+    model.zero_grad()
+
+
 def measure(
     bench: Bench, choice: str, dim: int, steps: int, score: bool
 ) -> tuple[Run, float, float]:
@@ -58,6 +68,8 @@ def measure(
     with contextlib.redirect_stdout(io.StringIO()), job.folder.claim(job):
         run = Run(job, StopRequests())
         _ = run.data.dev_source
+        if steps > _WARM_UP + 10:
+            _warm_kernels(bench, run)
         with tracking(job, run.steps_per_epoch, 0) as tracker:
             trainer = run.trainer(tracker, clock)
             trainer.limit_val_batches = 1.0 if score else 0
@@ -147,7 +159,7 @@ def _share(bench: Bench, run: Run, rate: float) -> str:
 
 def against_reference(bench: Bench) -> Rows:
     for name, choice, dim in (("row 1", "table1=row01", 200), ("mpcm", "model=mpcm", 100)):
-        run, training, scoring = measure(bench, choice, dim, 100, score=True)
+        run, training, scoring = measure(bench, choice, dim, 60, score=True)
         slow_training, slow_scoring = _reference(bench, run)
         yield (
             f"Training, {name}",

@@ -48,10 +48,10 @@ def _say(*lines: str) -> None:
 
 
 def _load(runs: list[Path], device: str, precision: str) -> "Reader":
-    from qa_lightning.hardware import keep_freed_memory
+    from qa_lightning.hardware import tune_process
     from qa_lightning.reader import Reader
 
-    keep_freed_memory()
+    tune_process()
     return Reader.load(*runs, device=device, precision=precision)
 
 

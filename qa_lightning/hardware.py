@@ -1,6 +1,7 @@
 """Settings that follow the machine."""
 
 import ctypes
+import os
 import platform
 
 import joblib
@@ -45,8 +46,14 @@ def device_name(device_type: str) -> str:
     return str(torch.cpu.get_capabilities().get("cpu_name") or platform.machine()).strip()
 
 
-def keep_freed_memory() -> None:
-    """Stops glibc from returning each step's tensors to the kernel, only to fault them back in."""
+def tune_process() -> None:
+    """Process-wide settings, so the commands make them and `Reader` does not.
+
+    oneDNN compiles a kernel per shape, and an epoch has more shapes than its caches hold by
+    default. glibc would return each step's tensors to the kernel, only to fault them back in.
+    """
+    for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(cache, "8192")
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_MAX, 0)

@@ -13,7 +13,7 @@ from qa_lightning.data.encoded import Encoded
 from qa_lightning.data.lexicon import Words
 
 SCORING_TOKENS = 8192  # passage tokens per batch when answering
-_BUCKET_BATCHES = 200  # batches sorted together; more means less padding and less randomness
+_BUCKET_BATCHES = 1000  # batches sorted together; more means less padding and less randomness
 
 
 @dataclass(frozen=True)

@@ -158,7 +158,7 @@ class Run:
 
 def _use_machine(options: Training, device: str) -> int:
     """Sets this process's threads and allocator, and returns how many processes share the run."""
-    hardware.keep_freed_memory()
+    hardware.tune_process()
     cores = hardware.cores()
     processes = options.devices or (min(options.cpu_processes, cores) if device == "cpu" else 1)
     if options.threads or processes > 1:

@@ -5,11 +5,12 @@ side, and that divisor is positive, so it can wait until after the maximum or th
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from qa_lightning.layers.ops import pool_max, rows_at
+from qa_lightning.layers.ops import pool_max, pool_max_gradient, rows_at
 
 _TINY = 1e-12
 
@@ -17,6 +18,24 @@ _TINY = 1e-12
 def _inverse_norms(states: Tensor, squared_weights: Tensor) -> Tensor:
     """1 / |w∘v| for every state and perspective."""
     return ((states * states) @ squared_weights.T + _TINY).rsqrt()
+
+
+class _BestProduct(torch.autograd.Function):
+    """max over M of (B, N, h) · (B, M, K, h). Autograd's own gradient comes out transposed."""
+
+    @staticmethod
+    def forward(ctx: Any, passage: Tensor, keys: Tensor) -> Tensor:
+        pairs = passage @ keys.flatten(1, 2).transpose(1, 2)
+        best, winners = pool_max(pairs.unflatten(2, keys.shape[1:3]))
+        ctx.save_for_backward(passage, keys, winners)
+        return best
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
+        passage, keys, winners = ctx.saved_tensors
+        dense = pool_max_gradient([(winners, gradient)], keys.shape[1]).flatten(2)
+        by_keys = dense.transpose(1, 2) @ passage.to(dense.dtype)
+        return dense @ keys.flatten(1, 2).to(dense.dtype), by_keys.view_as(keys)
 
 
 class PerspectiveMatching(nn.Module):
@@ -49,9 +68,8 @@ class PerspectiveMatching(nn.Module):
             states = rows_at(question, summary_at) if strategy == "full" else question
             scale = _inverse_norms(states, weights)  # (B, M, K)
             if strategy == "max":
-                keys = (scale[..., None] @ states[:, :, None] * weights).flatten(1, 2)
-                pairs = (passage @ keys.transpose(1, 2)).unflatten(2, scale.shape[1:])
-                products.append(pool_max(pairs)[0])  # (B, N, M, K) -> (B, N, K)
+                keys = scale[..., None] @ states[:, :, None] * weights  # (B, M, K, h)
+                products.append(_BestProduct.apply(passage, keys))
                 continue
             if strategy == "mean":
                 scale = scale * mask[..., None] / mask.sum(1)[:, None, None]

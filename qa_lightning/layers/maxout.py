@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from qa_lightning.layers.ops import at_least_float32, compute_dtype, pool_max
+from qa_lightning.layers.ops import at_least_float32, compute_dtype, pool_max, pool_max_gradient
 
 _CACHE_ELEMENTS = 1 << 21
 _SPARSE_FROM_POOL = 8  # below this, a dense product is faster than summing the winning rows
@@ -23,11 +23,6 @@ Win = tuple[Tensor, Tensor]
 def _slices(rows: int, elements_per_row: int, device: torch.device) -> list[slice]:
     step = max(1, _CACHE_ELEMENTS // elements_per_row) if device.type == "cpu" else rows
     return [slice(first, first + step) for first in range(0, rows, step)]
-
-
-def _bits(tensor: Tensor) -> Tensor:
-    """Given bf16, gather and scatter copy the whole tensor to float32 and back; not so integers."""
-    return tensor.view(torch.int16) if tensor.element_size() == 2 else tensor
 
 
 def _maxima(ctx: Any, shift: Tensor, tokens: int, add: Callable[[slice, Tensor], Tensor]) -> Tensor:
@@ -56,21 +51,17 @@ def _linear_gradients(inputs: Tensor, weight: Tensor, wins: list[Win]) -> tuple[
     sparse = tokens.device.type == "cpu" and len(wins) == 1 and pool >= _SPARSE_FROM_POOL
     by_input, by_weight = [], at_least_float32(weight.new_zeros(weight.shape[::-1]))
     for part in _slices(len(tokens), len(weight), tokens.device):
-        dense = tokens.new_zeros(len(tokens[part]), pool, features)
-        for number, (winners, gradient) in enumerate(wins):
-            won, added = winners[part, None].long(), gradient[part, None]
-            if number:
-                added = _bits(dense).gather(1, won).view(dense.dtype).add_(added)
-            _bits(dense).scatter_(1, won, _bits(added))
-        by_weight += tokens[part].T @ dense.flatten(1)
+        own = [(winners[part].long(), gradient[part]) for winners, gradient in wins]
+        dense = pool_max_gradient(own, pool).flatten(1)
+        by_weight += tokens[part].T @ dense
         if sparse:
-            rows = torch.arange(features).add(won[:, 0], alpha=features)
-            scale = gradient[part].contiguous()
+            rows = torch.arange(features).add(own[0][0], alpha=features)
+            scale = own[0][1].contiguous()
             by_input.append(
                 functional.embedding_bag(rows, weight, mode="sum", per_sample_weights=scale)
             )
         else:
-            by_input.append(dense.flatten(1) @ weight)
+            by_input.append(dense @ weight)
     return torch.cat(by_input).view_as(inputs), by_weight.T
 
 

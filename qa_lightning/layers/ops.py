@@ -41,3 +41,20 @@ def pool_max(scores: Tensor) -> tuple[Tensor, Tensor]:
     image = scores.reshape(-1, pool, 1, features).permute(0, 3, 1, 2)
     values, winners = functional.max_pool2d(image, (pool, 1), return_indices=True)
     return values.reshape(*leading, features), winners.reshape(*leading, features)
+
+
+def _bits(tensor: Tensor) -> Tensor:
+    """Given bf16, gather and scatter copy the whole tensor to float32 and back; not so integers."""
+    return tensor.view(torch.int16) if tensor.element_size() == 2 else tensor
+
+
+def pool_max_gradient(wins: list[tuple[Tensor, Tensor]], pool: int) -> Tensor:
+    """By the scores (..., pool, features), summed over each maximum's (winners, gradient)."""
+    *leading, features = wins[0][1].shape
+    dense = wins[0][1].new_zeros(*leading, pool, features)
+    for number, (winners, gradient) in enumerate(wins):
+        won, added = winners.unsqueeze(-2), gradient.unsqueeze(-2)
+        if number:
+            added = _bits(dense).gather(-2, won).view(dense.dtype).add_(added)
+        _bits(dense).scatter_(-2, won, _bits(added))
+    return dense
