@@ -19,9 +19,10 @@ def run_one(config: DictConfig) -> None:
     """A multirun goes to `experiments.sweep` instead, through Hydra's sweeper plugin."""
     stop = StopRequests()
     # Imported late, so that `--help` and `--cfg job` don't wait for torch.
+    from qa_lightning.experiments.distributed import is_helper_process
     from qa_lightning.experiments.job import Request
     from qa_lightning.experiments.tables import print_results
-    from qa_lightning.experiments.training import is_helper_process, train
+    from qa_lightning.experiments.training import train
 
     request = Request.of(config, HydraConfig.get().overrides.task)
     folder = Path(request.settings.out or Path("runs", request.name)).expanduser()

@@ -29,6 +29,8 @@ class Dataset:
             raise UserError("data=files needs data.train=FILE.")
         if self.name != "files" and (self.train or self.dev):
             raise UserError("data.train and data.dev need data=files.")
+        if self.holdout and (self.dev or self.name == "toy"):
+            raise UserError("data.holdout takes the place of a dev set, and this data has one.")
 
     def _files(self) -> dict[str, Path]:
         if self.name == "squad":

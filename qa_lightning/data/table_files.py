@@ -29,25 +29,25 @@ def _names(cells: list[str]) -> list[str]:
     return [_PLURALS.get(name, name) for name in names]
 
 
-def _find_header(lines: Iterator[str], name: str) -> tuple[int, str, list[str]]:
-    """The header's line number, the delimiter that separates its names, and the names."""
+def _find_header(lines: Iterator[str], name: str) -> tuple[int, str, bool, list[str]]:
+    """The header's line number, its delimiter, whether a space follows that, and its names."""
     for number, line in enumerate(itertools.islice(lines, _HEADER_WITHIN), 1):
         for delimiter in ",;\t|":
             names = _names(next(csv.reader([line], delimiter=delimiter), []))
             if "question" in names and set(names) & set(PASSAGE_KEYS):
                 for repeated in (key for key in sorted(_KNOWN) if names.count(key) > 1):
                     raise UserError(f'{name}, line {number}: two columns are named "{repeated}".')
-                return number, delimiter, names
+                return number, delimiter, f"{delimiter} " in line, names
     raise UserError(f'{name}: found no header row with "context" and "question" columns.')
 
 
 def read_table_records(text: str, name: str) -> Iterator[Record]:
     csv.field_size_limit(2**31 - 1)
     lines = io.StringIO(text, newline="")
-    header_line, delimiter, names = _find_header(lines, name)
+    header_line, delimiter, spaced, names = _find_header(lines, name)
     while not names[-1]:
         names.pop()
-    rows = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=True)
+    rows = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=spaced)
     while True:
         place = f"{name}, line {header_line + rows.line_num + 1}"
         try:

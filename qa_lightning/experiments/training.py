@@ -2,20 +2,20 @@
 
 import logging
 import math
-import os
 import warnings
+from pathlib import Path
 from typing import Any
 
 import torch
 from lightning import Trainer
 from lightning.pytorch.plugins.environments import LightningEnvironment
-from lightning.pytorch.strategies import DDPStrategy
 
 from qa_lightning import hardware
 from qa_lightning.data.module import SquadDataModule
 from qa_lightning.data.summary import overlap_warning, short_summary
-from qa_lightning.errors import printable
+from qa_lightning.errors import UserError, printable
 from qa_lightning.experiments.checkpoints import AtomicCheckpointIO, Checkpoints
+from qa_lightning.experiments.distributed import LocalDDP, is_helper_process
 from qa_lightning.experiments.folder import Job
 from qa_lightning.experiments.job import build_model, dataset, word_vectors
 from qa_lightning.experiments.progress import Progress
@@ -25,11 +25,6 @@ from qa_lightning.experiments.stopping import Stopped, StopRequests
 from qa_lightning.experiments.tracking import Tracker, tracking
 from qa_lightning.models.stored import read_checkpoint
 from qa_lightning.storage import write_json
-
-
-def is_helper_process() -> bool:
-    """Under DDP, Lightning runs the command again for each further device."""
-    return int(os.environ.get("LOCAL_RANK", 0)) > 0
 
 
 def train(job: Job, stop: StopRequests) -> None:
@@ -44,15 +39,20 @@ def train(job: Job, stop: StopRequests) -> None:
     with job.folder.claim(job):
         if job.folder.metrics.exists():
             return
-        resumed_from = (
-            read_checkpoint(job.folder.last)["global_step"] if job.folder.last.exists() else 0
-        )
+        resumed_from = _saved_step(job.folder.last)
         run = Run(job, stop)
         run.introduce(resumed_from)
         with tracking(job, run.steps_per_epoch, resumed_from) as tracker:
             metrics = run.results(run.fit(tracker), resumed_from)
             tracker.finish(metrics)
         write_json(job.folder.metrics, metrics, 1)
+
+
+def _saved_step(checkpoint: Path) -> int:
+    try:
+        return read_checkpoint(checkpoint)["global_step"] if checkpoint.exists() else 0
+    except UserError as error:
+        raise UserError(f"{error} Without that file, the run would start again.") from None
 
 
 class Run:
@@ -112,11 +112,10 @@ class Run:
 
     def trainer(self, tracker: Tracker, *more_callbacks: Any) -> Trainer:
         _quieten_lightning()
-        ddp = self.processes > 1
         return Trainer(
             accelerator=self.device,
             devices=self.processes,
-            strategy=DDPStrategy(gradient_as_bucket_view=True) if ddp else "auto",
+            strategy=LocalDDP() if self.processes > 1 else "auto",
             precision=self.precision,
             max_epochs=1,  # the loader serves the whole run
             max_steps=self.steps,

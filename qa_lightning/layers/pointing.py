@@ -17,7 +17,7 @@ class HighwayMaxout(nn.Module):
     same at every token.
 
     What all of a row's tokens share is carried apart, in float32. A softmax ignores it, so in bf16
-    its gradient would be rounding noise, which Adam follows until it drowns the tokens' differences.
+    its gradient would be rounding noise, which Adam follows until the tokens' differences drown.
     """
 
     def __init__(self, hidden: int, pool: int) -> None:

@@ -170,6 +170,12 @@ def test_written_squad_json_has_exact_slices_and_loses_nothing(tmp_path):
     assert read(tmp_path, "clean.json", json.dumps(written)).examples == examples
 
 
+def test_a_cells_leading_space_is_kept_unless_the_header_has_them_too(tmp_path):
+    (saved,) = read(tmp_path, "a.csv", "question,context\nq, a b\n").examples
+    (typed,) = read(tmp_path, "b.csv", 'question, context\nq, "a, b"\n').examples
+    assert (saved.passage, typed.passage) == (" a b", "a, b")
+
+
 def test_mrqa_trains_on_the_span_and_scores_against_the_answers(tmp_path):
     entry = {"qid": "m", "question": "When?", "answers": ["At Dusk!"]}
     entry["detected_answers"] = [{"text": "At Dusk!", "char_spans": [[9, 15]]}]

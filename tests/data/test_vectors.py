@@ -82,6 +82,14 @@ def test_jobs_that_start_together_build_a_cache_once(data_dir):
     assert builds == [1]
 
 
+def test_a_read_only_data_folder_is_left_alone(tmp_path, data_dir, monkeypatch):
+    data_dir.mkdir()
+    monkeypatch.setattr(storage.platformdirs, "user_cache_path", lambda _: tmp_path / "own")
+    monkeypatch.setattr(storage.os, "access", lambda path, _: path != data_dir)
+    assert from_text(tmp_path, TEXT).path.is_relative_to(tmp_path / "own")
+    assert not list(data_dir.iterdir())
+
+
 def test_random_vectors_are_seeded_by_the_word():
     first, second = (open_vectors("random", 16).lookup(w)[0] for w in (["a", "b"], ["c", "B", "a"]))
     assert (first == second[[2, 1]]).all() and (first[0] != first[1]).any()

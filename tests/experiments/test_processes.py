@@ -1,5 +1,6 @@
 """Sweeps and runs as real processes, with real signals."""
 
+import ipaddress
 import os
 import signal
 import subprocess
@@ -7,6 +8,7 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
 import pytest
 from filelock import FileLock
 
@@ -124,6 +126,8 @@ def test_two_processes_share_a_run_resume_and_count_each_question_once(tmp_path,
     ddp = [*JOB, "trainer.devices=2", "trainer.precision=32", f"out={tmp_path / 'run'}"]
     with started(RUN, *ddp) as process:
         wait_for(lambda: past(20, tmp_path), process)
+        sockets = psutil.Process(process.pid).net_connections()
+        assert all(ipaddress.ip_address(socket.laddr.ip).is_loopback for socket in sockets)
         process.terminate()
         assert process.wait(60) == 143
     printed = call(RUN, *ddp)

@@ -138,6 +138,15 @@ def test_a_finished_run_is_kept_and_a_different_one_is_refused(train):
     assert "share passages (20 of 20" in train(*overrides, "data.dev=d.csv", "out=leaky")
 
 
+def test_a_damaged_checkpoint_is_named_and_left_in_place(train):
+    train(*SHORT, "out=run")
+    Path("run/metrics.json").unlink()
+    Path("run/last.ckpt").write_bytes(b"PK")
+    assert "last.ckpt is damaged" in train(*SHORT, "out=run", status=1)
+    Path("run/last.ckpt").unlink()
+    assert "Writing run" in train(*SHORT, "out=run")
+
+
 def test_a_folder_with_somebody_elses_files_is_refused(train):
     Path("config.yaml").write_text("mine")
     assert "is not part of a run" in train(*SHORT, "out=.", status=1)

@@ -25,11 +25,14 @@ _CHUNK_WORDS = 20_000
 def _model_file(model: str, name: str) -> Path:
     if Path(model).is_dir():
         return Path(model, name)
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    import huggingface_hub as hub
 
     try:
-        found = try_to_load_from_cache(model, name)
-        return Path(found if isinstance(found, str) else hf_hub_download(model, name))
+        if isinstance(found := hub.try_to_load_from_cache(model, name), str):
+            return Path(found)
+        # With no network this fails at once, where the download would retry for half a minute.
+        hub.get_hf_file_metadata(hub.hf_hub_url(model, name))
+        return Path(hub.hf_hub_download(model, name))
     except Exception as error:  # the hub's errors share no base class
         raise UserError(
             f"Could not get {name} of {model} from the Hugging Face hub ({type(error).__name__}): "
