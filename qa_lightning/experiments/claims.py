@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from qa_lightning.experiments.curve import read_curve
 from qa_lightning.experiments.papers import departures
 from qa_lightning.experiments.results import Entry
 from qa_lightning.experiments.statistics import Difference, compare, seed_margin
@@ -88,7 +89,8 @@ def verdicts(entries: Sequence[Entry]) -> list[Verdict]:
     """Nothing unless some entry is one of the papers' experiments, on SQuAD."""
     if not any(entry.paper for entry in entries):
         return []
-    usable = [entry for entry in entries if entry.paper and entry.finished]
+    done = [entry for entry in entries if entry.paper and entry.finished]
+    usable = [e for e in done if read_curve(e.finished[0].folder.curve)[-1]["epoch"] >= 1]
     # Rows are compared only under the same overrides; the fullest such set speaks.
     tables: dict[tuple[str, ...], dict[int, Entry]] = {}
     for entry in usable:
@@ -99,4 +101,8 @@ def verdicts(entries: Sequence[Entry]) -> list[Verdict]:
     for verdict in found if len(tables) > 1 else ():
         verdict.evidence.append(f"with {' '.join(terms) or 'no overrides'}")
     mpcm = [entry for entry in usable if entry.model == "mpcm"]
-    return [*found, _reestimation(min(mpcm, key=lambda e: len(departures(e.config)), default=None))]
+    found.append(_reestimation(min(mpcm, key=lambda e: len(departures(e.config)), default=None)))
+    for verdict in found:
+        if verdict.outcome == UNTESTED and len(usable) < len(done):
+            verdict.evidence.append("runs shorter than an epoch don't count")
+    return found

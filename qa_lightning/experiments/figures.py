@@ -68,7 +68,8 @@ def curve_charts(entries: Sequence[Entry]) -> list[str]:
         for axes, name, scale in ((loss, "loss", loss_limits), (f1, "dev F1", f1_limits)):
             axes.set(ylim=scale, xlabel="epoch")
             axes.set_title(name, loc="left", fontsize=9)
-            axes.locator_params(nbins=4)
+            axes.locator_params(nbins=3)
+            axes.xaxis.set_major_formatter("{x:g}")
         loss.set_xlim(left=0)
         urls.append(_url(figure))
     return urls

@@ -101,6 +101,14 @@ def test_verdicts_are_provisional_until_seeds_are_measured(fake, tmp_path):
     ]
 
 
+def test_runs_cut_short_of_an_epoch_get_no_verdict(fake, tmp_path):
+    fake(9, "table1=row01", "trainer.max_steps=20")
+    fake(3, "table1=row06", "trainer.max_steps=20")
+    for curve in tmp_path.rglob("curve.csv"):
+        curve.write_text("step,epoch\n20,0.02\n")
+    assert set(verdicts(tmp_path)) == {"not tested"}
+
+
 def test_a_half_finished_sweep_with_other_vectors_is_reported_as_such(fake, command):
     for f1, row, seed in ((60, 1, 0), (62, 1, 1), (65, 8, 0), (None, 6, 0)):
         fake(f1, f"table1=row{row:02}", "embeddings=hub", "budget=cpu", f"seed={seed}")
