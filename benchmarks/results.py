@@ -10,7 +10,7 @@ from omegaconf import OmegaConf
 from qa_lightning.errors import exit_on_user_error
 from qa_lightning.experiments import tables
 from qa_lightning.experiments.breakdowns import breakdowns
-from qa_lightning.experiments.claims import verdicts
+from qa_lightning.experiments.claims import UNTESTED, verdicts
 from qa_lightning.experiments.folder import RunFolder
 from qa_lightning.experiments.results import Entry, find_runs, load_entries
 from qa_lightning.experiments.table import Table, markdown_text
@@ -42,6 +42,7 @@ def _table(kind: str, entries: list[Entry]) -> Table:
         return Table(["F1", *(f"{name} ({count:,})" for name, count in part.groups)], rows)
     if kind == "verdicts":
         rows = [[v.claim, str(v), "; ".join(v.evidence)] for v in verdicts(entries)]
+        rows = [row for row in rows if row[1] != UNTESTED]
         return Table(["Claim", "Verdict", "Evidence (F1)"], rows)
     return tables.main_table(entries)
 
