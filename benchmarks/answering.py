@@ -106,7 +106,9 @@ def against_distilbert(bench: Bench) -> Rows:
     dtype = torch.bfloat16 if bench.precision == "bf16-mixed" else torch.float32
     tokenizer = AutoTokenizer.from_pretrained(_PEER)
     model = (
-        AutoModelForQuestionAnswering.from_pretrained(_PEER, dtype=dtype).to(bench.device).eval()
+        AutoModelForQuestionAnswering.from_pretrained(_PEER, dtype=dtype, use_kernels=False)
+        .to(bench.device)
+        .eval()
     )
     sample, texts = sorted(dev[::10], key=lambda e: len(e.passage) + len(e.question)), []
     began = bench.now()

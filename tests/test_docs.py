@@ -17,7 +17,7 @@ def blocks(page):
     return re.findall(r"```(sh|python)\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", filter(blocks, PAGES[1:]), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [p for p in PAGES[1:] if blocks(p)], ids=lambda page: page.name)
 def test_examples_run(page, train, command):
     shutil.copytree(ROOT / "examples", "examples")
     for language, code in blocks(page):
