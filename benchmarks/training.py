@@ -67,7 +67,7 @@ def measure(
     job, clock = request.prepare(bench.folder(), "benchmark"), _Clock(bench)
     with contextlib.redirect_stdout(io.StringIO()), job.folder.claim(job):
         run = Run(job, StopRequests())
-        _ = run.data.dev_source
+        run.checkpoints.check_every, _ = run.steps, run.data.dev_source  # one pass, made ready
         if steps > _WARM_UP + 10:
             _warm_kernels(bench, run)
         with tracking(job, run.steps_per_epoch, 0) as tracker:

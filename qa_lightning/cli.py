@@ -212,7 +212,8 @@ def predict(
     )
     lines = (prediction_line(e.id, a, top_k > 1) for e, a in zip(examples, answers, strict=True))
     write_text(output, "".join(lines))
-    _say(f"Wrote {output}: {len(answers):,} questions, {answers.count([]):,} without an answer.")
+    counts = f"{len(answers):,} questions, {answers.count([]):,} without an answer"
+    print(f"Wrote {output}: {counts}.", file=sys.stderr)
 
 
 @app.command()

@@ -69,8 +69,10 @@ def atomic_folder(path: Path) -> Iterator[Path]:
 
 
 def write_bytes(path: Path, content: bytes) -> None:
-    if path.exists() and not path.is_file():  # such as /dev/stdout, which must not be replaced
-        path.write_bytes(content)
+    # A pipe or device must not be replaced, nor the file that /dev/stdout may lead to.
+    if path.exists() and (not path.is_file() or path.parent in (Path("/dev"), Path("/dev/fd"))):
+        with path.open("ab") as stream:
+            stream.write(content)
         return
     with atomic(path.resolve() if path.is_symlink() else path) as partial:
         partial.write_bytes(content)
