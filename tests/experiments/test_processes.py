@@ -13,6 +13,7 @@ import pytest
 from filelock import FileLock
 
 from qa_lightning.experiments.curve import read_curve
+from qa_lightning.experiments.workers import Control
 from tests.experiments.test_config import request
 from tests.helpers import CLI, RUN, TOY, call, load
 
@@ -151,3 +152,12 @@ def test_a_submitit_job_saves_and_resumes_when_pre_empted(tmp_path):
         printed, _ = process.communicate(timeout=180)
     assert process.returncode == 0, printed
     assert load(run / "metrics.json")["resumed_from_step"] >= 20
+
+
+def test_running_jobs_hold_different_slots_and_a_freed_one_is_taken_again(tmp_path):
+    control = Control(tmp_path, os.getpid())
+    with control.slot() as first:
+        with control.slot() as second:
+            assert (first, second) == (0, 1)
+        with control.slot() as third:
+            assert third == 1
