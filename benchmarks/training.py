@@ -21,7 +21,7 @@ from qa_lightning.experiments.tracking import tracking
 from qa_lightning.experiments.training import Run
 from tests import reference
 
-_WARM_UP = 5  # steps
+_WARM_UP, _STEPS = 5, 110  # enough at batch 32 for a run to compile its kernels
 
 
 class _Clock(Callback):
@@ -43,8 +43,9 @@ class _Clock(Callback):
 
 def _warm_kernels(bench: Bench, run: Run) -> None:
     """Meets each passage length of the timed steps once, as a real run does in its first minute."""
-    model = run.model.to(bench.device)
-    for batch in {batch.passage.shape: batch for batch in run.data.train_dataloader()}.values():
+    model, batches = run.model.to(bench.device), run.data.train_dataloader()
+    model.training_tokens = batches.tokens_per_step * len(batches)
+    for batch in {batch.passage.shape: batch for batch in batches}.values():
         with torch.autocast(bench.device, torch.bfloat16, bench.precision == "bf16-mixed"):
             loss = model._losses(batch.to(model.device))[0]
         loss.backward()
@@ -159,7 +160,7 @@ def _share(bench: Bench, run: Run, rate: float) -> str:
 
 def against_reference(bench: Bench) -> Rows:
     for name, choice, dim in (("row 1", "table1=row01", 200), ("mpcm", "model=mpcm", 100)):
-        run, training, scoring = measure(bench, choice, dim, 60, score=True)
+        run, training, scoring = measure(bench, choice, dim, _STEPS, score=True)
         slow_training, slow_scoring = _reference(bench, run)
         yield (
             f"Training, {name}",
@@ -178,12 +179,8 @@ def against_reference(bench: Bench) -> Rows:
 
 
 def other_rows(bench: Bench) -> Rows:
-    for name, row, dim, steps in (
-        ("l=200", 9, 200, 25),
-        ("H=10", 7, 200, 30),
-        ("l=50", 13, 50, 100),
-    ):
-        run, rate, _ = measure(bench, f"table1=row{row:02}", dim, steps, score=False)
+    for name, row, dim in (("l=200", 9, 200), ("H=10", 7, 200), ("l=50", 13, 50)):
+        run, rate, _ = measure(bench, f"table1=row{row:02}", dim, _STEPS, score=False)
         yield (
             f"Training, row {row} ({name})",
             f"{rate:,.0f} questions/s; {_share(bench, run, rate)}",

@@ -119,6 +119,10 @@ class TrainingBatches:
     def __len__(self) -> int:
         return self.steps or self.steps_per_epoch
 
+    @property
+    def tokens_per_step(self) -> float:
+        return self.source.encoded.passage_tokens / self.steps_per_epoch / self.processes
+
     def epoch(self, number: int) -> list[np.ndarray]:
         random = np.random.default_rng([self.seed, number])
         encoded = self.source.encoded

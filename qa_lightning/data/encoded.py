@@ -22,6 +22,7 @@ class Encoded:
         bounds, lengths = self.tokens.bounds, np.diff(self.tokens.bounds)
         self.passage_first, self.passage_length = bounds[passages], lengths[passages]
         self.question_first, self.question_length = bounds[questions], lengths[questions]
+        self.passage_tokens = int(self.passage_length.sum())
         self.readable = (self.passage_length > 0) & (self.question_length > 0)
         self.gold = self._gold_tokens(passages)
         """First and last token of the first located answer; -1 where there is none."""

@@ -10,7 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from qa_lightning.layers.ops import pool_max, pool_max_gradient, rows_at
+from qa_lightning.layers.ops import rows_at
+from qa_lightning.layers.pooling import pool_max, scores_gradient
 
 _TINY = 1e-12
 
@@ -33,7 +34,7 @@ class _BestProduct(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
         passage, keys, winners = ctx.saved_tensors
-        dense = pool_max_gradient([(winners, gradient)], keys.shape[1]).flatten(2)
+        dense = scores_gradient([(winners, gradient)], keys.shape[1])
         by_keys = dense.transpose(1, 2) @ passage.to(dense.dtype)
         return dense @ keys.flatten(1, 2).to(dense.dtype), by_keys.view_as(keys)
 

@@ -5,19 +5,26 @@ The pool axis comes before the features: a weight is (P * features, width), and 
 """
 
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from qa_lightning.layers.ops import at_least_float32, compute_dtype, pool_max, pool_max_gradient
+from qa_lightning.layers import kernels, pooling
+from qa_lightning.layers.ops import at_least_float32, compute_dtype, joined
+from qa_lightning.layers.pooling import Win
 
 _CACHE_ELEMENTS = 1 << 21
-_SPARSE_FROM_POOL = 8  # below this, a dense product is faster than summing the winning rows
 
-Win = tuple[Tensor, Tensor]
-"""Which member of the pool won, and the gradient that it receives: both (B, N, features)."""
+
+def _pooling(scores: Tensor, pool: int) -> ModuleType:
+    if kernels.serve(scores) and pool <= pooling.BYTE:
+        from qa_lightning.layers.kernels import pooling as compiled
+
+        return compiled
+    return pooling
 
 
 def _slices(rows: int, elements_per_row: int, device: torch.device) -> list[slice]:
@@ -25,60 +32,55 @@ def _slices(rows: int, elements_per_row: int, device: torch.device) -> list[slic
     return [slice(first, first + step) for first in range(0, rows, step)]
 
 
-def _maxima(ctx: Any, shift: Tensor, tokens: int, add: Callable[[slice, Tensor], Tensor]) -> Tensor:
-    """`add` gives some rows' token terms plus their shift. Winners are kept only for training."""
-    rows, pool, features = ctx.shape = shift.shape
+def _maxima(ctx: Any, shift: Tensor, tokens: int, scores: Callable[[slice], Tensor]) -> Tensor:
+    """`scores` gives some rows' token terms. Winners are kept only for training."""
+    rows, ctx.pool, features = shift.shape
+    ctx.pooling = _pooling(shift, ctx.pool)
     values, winners = [], []
-    for part in _slices(rows, tokens * pool * features, shift.device):
-        best, won = pool_max(add(part, shift[part].flatten(1)[:, None]).unflatten(2, (pool, -1)))
+    for part in _slices(rows, tokens * ctx.pool * features, shift.device):
+        best, won = ctx.pooling.shifted_max(scores(part), shift[part])
         values.append(best)
         if any(ctx.needs_input_grad):
-            winners.append(won.to(torch.uint8 if pool <= 256 else torch.int32))
-    ctx.winners = torch.cat(winners) if winners else None
-    return torch.cat(values)
+            winners.append(won)
+    ctx.winners = joined(winners) if winners else None
+    return joined(values)
 
 
-def _shift_gradient(ctx: Any, gradient: Tensor) -> Tensor:
-    exact = at_least_float32(gradient)
-    return exact.new_zeros(ctx.shape).scatter_add_(1, ctx.winners.long(), exact)
-
-
-def _linear_gradients(inputs: Tensor, weight: Tensor, wins: list[Win]) -> tuple[Tensor, Tensor]:
-    """By `inputs` (B, N, width) and by `weight`, summed over several maxima of one linear map."""
-    tokens, features = inputs.flatten(0, 1), wins[0][0].shape[2]
+def _linear_gradients(ctx: Any, wins: list[Win]) -> tuple[Tensor, Tensor]:
+    """By the inputs (B, N, width) and by the weight, summed over several maxima of one map."""
+    inputs, weight = ctx.saved_tensors
+    tokens = inputs.flatten(0, 1)
     wins = [(winners.flatten(0, 1), gradient.flatten(0, 1)) for winners, gradient in wins]
-    pool = len(weight) // features
-    sparse = tokens.device.type == "cpu" and len(wins) == 1 and pool >= _SPARSE_FROM_POOL
+    # Dense products are wasted on the pool's losers, but bf16 makes them four times as fast.
+    sparse_from = 8 if tokens.dtype == torch.bfloat16 else 2
+    sparse = ctx.pooling is not pooling and ctx.pool >= sparse_from * len(wins)
     by_input, by_weight = [], at_least_float32(weight.new_zeros(weight.shape[::-1]))
     for part in _slices(len(tokens), len(weight), tokens.device):
-        own = [(winners[part].long(), gradient[part]) for winners, gradient in wins]
-        dense = pool_max_gradient(own, pool).flatten(1)
-        by_weight += tokens[part].T @ dense
+        own = [(winners[part], gradient[part]) for winners, gradient in wins]
         if sparse:
-            rows = torch.arange(features).add(own[0][0], alpha=features)
-            scale = own[0][1].contiguous()
-            by_input.append(
-                functional.embedding_bag(rows, weight, mode="sum", per_sample_weights=scale)
-            )
+            terms = [ctx.pooling.sparse_gradients(tokens[part], weight, win) for win in own]
         else:
-            by_input.append(dense @ weight)
-    return torch.cat(by_input).view_as(inputs), by_weight.T
+            dense = ctx.pooling.scores_gradient(own, ctx.pool)
+            terms = [(dense @ weight, tokens[part].T @ dense)]
+        by_input.append(sum((term for term, _ in terms[1:]), terms[0][0]))
+        for _, term in terms:
+            by_weight += term
+    return joined(by_input).view_as(inputs), by_weight.T
 
 
 class _MaxLinear(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, inputs: Tensor, weight: Tensor, shift: Tensor) -> Tensor:
-        def add(part: slice, term: Tensor) -> Tensor:
-            return functional.linear(inputs[part], weight).add_(term)
+        def scores(part: slice) -> Tensor:
+            return functional.linear(inputs[part], weight)
 
         ctx.save_for_backward(inputs, weight)
-        return _maxima(ctx, shift.to(inputs.dtype), inputs.shape[1], add)
+        return _maxima(ctx, shift.to(inputs.dtype), inputs.shape[1], scores)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        inputs, weight = ctx.saved_tensors
-        gradients = _linear_gradients(inputs, weight, [(ctx.winners, gradient)])
-        return *gradients, _shift_gradient(ctx, gradient)
+        win = (ctx.winners, gradient.contiguous())
+        return *_linear_gradients(ctx, [win]), ctx.pooling.shift_gradient(win, ctx.pool)
 
 
 def max_linear(inputs: Tensor, weight: Tensor, shift: Tensor) -> Tensor:
@@ -88,30 +90,29 @@ def max_linear(inputs: Tensor, weight: Tensor, shift: Tensor) -> Tensor:
 
 class _Project(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, inputs: Tensor, weight: Tensor, wins: list[Win]) -> Tensor:
+    def forward(ctx: Any, inputs: Tensor, weight: Tensor, pool: int, wins: list[Win]) -> Tensor:
         ctx.set_materialize_grads(False)
         ctx.save_for_backward(inputs, weight)
-        ctx.wins = wins
+        ctx.wins, ctx.pool, ctx.pooling = wins, pool, _pooling(inputs, pool)
         return functional.linear(inputs, weight)
 
     @staticmethod
-    def backward(ctx: Any, _: None) -> tuple[Tensor, Tensor, None]:
-        inputs, weight = ctx.saved_tensors
-        gradients = _linear_gradients(inputs, weight, ctx.wins)
+    def backward(ctx: Any, _: None) -> tuple[Tensor, Tensor, None, None]:
+        gradients = _linear_gradients(ctx, ctx.wins)
         ctx.wins.clear()
-        return *gradients, None
+        return *gradients, None, None
 
 
 class _ShiftedMax(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, shared: Tensor, shift: Tensor, wins: list[Win]) -> Tensor:
         ctx.wins = wins
-        return _maxima(ctx, shift.to(shared.dtype), shared.shape[1], lambda p, t: shared[p] + t)
+        return _maxima(ctx, shift.to(shared.dtype), shared.shape[1], shared.__getitem__)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[None, Tensor, None]:
-        ctx.wins.append((ctx.winners, gradient))
-        return None, _shift_gradient(ctx, gradient), None
+        ctx.wins.append((ctx.winners, gradient.contiguous()))
+        return None, ctx.pooling.shift_gradient(ctx.wins[-1], ctx.pool), None
 
 
 class SharedProjection:
@@ -121,10 +122,10 @@ class SharedProjection:
     of them, and it then takes their gradients in one pass.
     """
 
-    def __init__(self, inputs: Tensor, weight: Tensor) -> None:
+    def __init__(self, inputs: Tensor, weight: Tensor, pool: int) -> None:
         dtype = compute_dtype(inputs)
         self._wins: list[Win] = []
-        self._projected = _Project.apply(inputs.to(dtype), weight.to(dtype), self._wins)
+        self._projected = _Project.apply(inputs.to(dtype), weight.to(dtype), pool, self._wins)
 
     def max_with(self, shift: Tensor) -> Tensor:
         return _ShiftedMax.apply(self._projected, shift, self._wins)

@@ -30,7 +30,7 @@ class HighwayMaxout(nn.Module):
         self.third = nn.Linear(2 * hidden, pool)
 
     def prepare(self, encoding: Tensor) -> SharedProjection:
-        return SharedProjection(encoding, self.first_token.weight)
+        return SharedProjection(encoding, self.first_token.weight, self.pool)
 
     def _levelled(self, terms: Tensor) -> tuple[Tensor, Tensor]:
         """A row's terms as their maximum over the pool (B, l), and what is left (B, P, l)."""

@@ -5,8 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from qa_lightning.layers import kernels
 from qa_lightning.layers.dropout import Dropout
-from qa_lightning.layers.ops import compute_dtype
+from qa_lightning.layers.ops import compute_dtype, joined
 
 
 class _Permute(torch.autograd.Function):
@@ -40,6 +41,23 @@ def _run(lstm: nn.LSTM, inputs: Tensor, positions: Tensor) -> Tensor:
     return _Permute.apply(states, to_batch_major, to_time_major).view(rows, steps, -1)
 
 
+def _read(ways: tuple[nn.LSTM, ...], inputs: Tensor, mask: Tensor) -> Tensor:
+    """The states of a rightward LSTM, and of a leftward one if given.
+
+    That one reads each row reversed within its own length, so padding comes last for both. They
+    then take torch's fused kernel, which packed sequences do not on the CPU.
+    """
+    # Answers never come from ours, so they don't depend on how many questions are asked.
+    if kernels.serve(inputs) and torch.is_grad_enabled():
+        from qa_lightning.layers.kernels.lstm import recur
+
+        return recur(ways, inputs, mask.sum(1))
+    steps = torch.arange(mask.shape[1], device=mask.device).expand_as(mask)
+    mirrored = torch.where(mask, mask.sum(1, keepdim=True) - 1 - steps, steps)
+    orders = zip(ways, (steps, mirrored), strict=False)
+    return joined([_run(lstm, inputs, order) for lstm, order in orders], 2)
+
+
 class LSTM(nn.Module):
     """Left to right, with dropout on the input: (B, T, width) -> (B, T, hidden)."""
 
@@ -49,28 +67,17 @@ class LSTM(nn.Module):
         self.rightward = _lstm(width, hidden)
 
     def forward(self, inputs: Tensor, mask: Tensor) -> Tensor:
-        inputs = self.dropout(inputs.to(compute_dtype(inputs)))
-        steps = torch.arange(mask.shape[1], device=mask.device).expand_as(mask)
-        return _run(self.rightward, inputs, steps)
+        return _read((self.rightward,), self.dropout(inputs.to(compute_dtype(inputs))), mask)
 
 
 class BiLSTM(nn.Module):
-    """Both ways, with dropout on the input: (B, T, width) -> (B, T, 2 * hidden).
-
-    The second LSTM reads each row reversed within its own length, so padding comes last for both.
-    That takes the fused kernel, which packed sequences do not on the CPU.
-    """
+    """Both ways, with dropout on the input: (B, T, width) -> (B, T, 2 * hidden)."""
 
     def __init__(self, width: int, hidden: int, dropout: float = 0.0) -> None:
         super().__init__()
         self.dropout = Dropout(dropout)
         self.rightward, self.leftward = _lstm(width, hidden), _lstm(width, hidden)
 
-    def directions(self, inputs: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        inputs = self.dropout(inputs.to(compute_dtype(inputs)))
-        steps = torch.arange(mask.shape[1], device=mask.device).expand_as(mask)
-        mirrored = torch.where(mask, mask.sum(1, keepdim=True) - 1 - steps, steps)
-        return _run(self.rightward, inputs, steps), _run(self.leftward, inputs, mirrored)
-
     def forward(self, inputs: Tensor, mask: Tensor) -> Tensor:
-        return torch.cat(self.directions(inputs, mask), 2)
+        inputs = self.dropout(inputs.to(compute_dtype(inputs)))
+        return _read((self.rightward, self.leftward), inputs, mask)

@@ -12,6 +12,7 @@ from torch.utils.checkpoint import checkpoint as recomputing
 
 from qa_lightning.data.batches import Batch
 from qa_lightning.errors import UserError
+from qa_lightning.layers import kernels
 from qa_lightning.layers.embedding import WordEmbedding, spread
 from qa_lightning.layers.ops import at_least_float32, attend, masked
 from qa_lightning.models.answer_sheet import AnswerSheet
@@ -58,6 +59,7 @@ class SpanModel(LightningModule):
         self.predicts_length = decode == "length_prior"
         self.rules = [rule for rule in RULES if rule != "length_prior" or self.predicts_length]
         self.sheet: AnswerSheet | None = None
+        self.training_tokens = 0.0
         self._unchecked: list[tuple[Tensor, tuple[str, ...]]] = []
         self._recent: list[Tensor] = []
 
@@ -95,6 +97,10 @@ class SpanModel(LightningModule):
         pooled = attend(scores.start[:, -1:].detach(), states, batch.passage_mask)[:, 0]
         return scores._replace(log_length=at_least_float32(head(pooled)[:, 0]))
 
+    def on_train_start(self) -> None:
+        per_step = getattr(self.trainer.train_dataloader, "tokens_per_step", 0)
+        self.training_tokens = per_step * self.trainer.estimated_stepping_batches
+
     def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
         # Randomness depends on the step alone, so a resumed run repeats an unbroken one.
         entropy = [self.hparams["seed"], self.global_step, self.global_rank]
@@ -105,7 +111,8 @@ class SpanModel(LightningModule):
 
     def _losses(self, batch: Batch) -> Tensor:
         """The objective and the last guess's cross-entropy, summed over the rows."""
-        scores = self(batch)
+        with kernels.for_job(self.training_tokens):
+            scores = self(batch)
         objective, entropy = span_loss(
             self.hparams["loss"], scores, batch.gold, batch.partial, self.hparams["negatives"]
         )

@@ -6,19 +6,26 @@ from lightning import LightningModule
 
 from qa_lightning.data import windows
 from qa_lightning.data.batches import SCORING_TOKENS, Source, in_slices
+from qa_lightning.layers import kernels
 from qa_lightning.spans.scores import SpanScores
 
 
 def read(model: LightningModule, source: Source, questions: np.ndarray) -> SpanScores:
     """Scores one of `scoring_groups`. Validation, `evaluate`, `predict` and `Reader` all do so."""
-    length = int(source.encoded.passage_length[questions[0]])
-    if length <= windows.READ_WHOLE:
+    with kernels.for_job(source.encoded.passage_tokens):
+        if source.encoded.passage_length[questions[0]] > windows.READ_WHOLE:
+            return _in_windows(model, source, int(questions[0]))
         return model(source.batch(windows.whole(source.encoded, questions)).to(model.device))
 
-    # Each token keeps its raw score from a window in which it has context on both sides.
-    # One softmax over the whole passage then makes the probabilities compare.
+
+def _in_windows(model: LightningModule, source: Source, question: int) -> SpanScores:
+    """Each token keeps its raw score from a window in which it has context on both sides.
+
+    One softmax over the whole passage then makes the probabilities compare.
+    """
+    length = int(source.encoded.passage_length[question])
     joined, log_length, best = None, None, -torch.inf
-    rows = windows.sliding(source.encoded, int(questions[0]))
+    rows = windows.sliding(source.encoded, question)
     for part in in_slices(rows, SCORING_TOKENS // windows.WINDOW):
         scores: SpanScores = model(source.batch(part).to(model.device))
         both = torch.stack([scores.start, scores.end], 1)  # (windows, 2, H, N)

@@ -1,11 +1,13 @@
 """Whole models against the printed equations, in float64."""
 
+import math
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
 import torch
 
-from qa_lightning.layers import maxout
+from qa_lightning.layers import kernels, maxout
 from qa_lightning.models import base
 from qa_lightning.spans.losses import span_loss
 from tests import reference
@@ -23,20 +25,27 @@ def gradients(loss, model):
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("name", PAPER_MODELS)
-def test_values_and_gradients_equal_the_printed_equations(name, seed, monkeypatch):
+@pytest.mark.parametrize(
+    ("name", "compiled"),
+    [(name, False) for name in PAPER_MODELS]
+    + [(name, True) for name in ("fc_dcn", "fc_dcn, pool 3", "dcn", "mpcm")],
+)
+def test_values_and_gradients_equal_the_printed_equations(name, compiled, seed, monkeypatch):
     monkeypatch.setattr(maxout, "_CACHE_ELEMENTS", 700)  # several uneven pieces
     model, batch = small_model(name, seed), batch_of(random_source(seed))
-    ours = model(batch)
+    # The kernels' tanh is exact to float32 alone.
+    assert_close = partial(torch.testing.assert_close, rtol=1e-7, atol=1e-5 if compiled else 1e-7)
+    with kernels.for_job(math.inf if compiled else 0):
+        ours = model(batch)
     start, end, made = reference.forward(model, batch)
     for row, count in enumerate(made):
         steps = torch.arange(start.shape[1]).clamp_max(count - 1)  # a stopped row stays put
-        torch.testing.assert_close(ours.start[row], start[row, steps])
-        torch.testing.assert_close(ours.end[row], end[row, steps])
+        assert_close(ours.start[row], start[row, steps])
+        assert_close(ours.end[row], end[row, steps])
     loss, _ = span_loss("cumulative", ours, batch.gold, batch.partial)
     expected = reference.cumulative_loss(start, end, made, batch.gold)
-    torch.testing.assert_close(loss, expected)
-    torch.testing.assert_close(gradients(loss, model), gradients(expected, model))
+    assert_close(loss, expected)
+    assert_close(gradients(loss, model), gradients(expected, model))
 
 
 def test_the_original_decoder_stops_rows_at_different_times():
