@@ -9,7 +9,7 @@ from omegaconf import DictConfig
 
 from qa_lightning.errors import exit_on_user_error
 from qa_lightning.experiments import CONF_DIR
-from qa_lightning.experiments.command_line import plain_hydra_errors, quote_paths
+from qa_lightning.experiments.command_line import overrides_first, plain_hydra_errors, quote_paths
 from qa_lightning.experiments.stopping import Stopped, StopRequests
 
 
@@ -37,7 +37,7 @@ def run_one(config: DictConfig) -> None:
 
 
 def main(arguments: list[str]) -> None:
-    sys.argv[1:] = quote_paths(arguments)
+    sys.argv[1:] = overrides_first(quote_paths(arguments))
     with exit_on_user_error(), plain_hydra_errors():
         run_one()
 

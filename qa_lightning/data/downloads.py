@@ -1,5 +1,6 @@
 """SQuAD and GloVe from their publishers, fetched on first use."""
 
+import os
 import shutil
 import sys
 import zipfile
@@ -78,6 +79,11 @@ def glove_file(name: str, dim: int) -> Path:
 
 def _provide(path: Path, make: Callable[[], None]) -> Path:
     if not path.exists():
+        if not os.access(next(filter(Path.exists, path.parents)), os.W_OK):
+            raise UserError(
+                f"{path} is missing, and its folder is read-only: put the file there, or set "
+                "QA_DATA_DIR to a folder that can be written."
+            )
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_name(".lock")):
             if not path.exists():

@@ -37,6 +37,18 @@ def quote_paths(arguments: list[str]) -> list[str]:
     return list(map(mend, arguments))
 
 
+def overrides_first(arguments: list[str]) -> list[str]:
+    """Hydra rejects overrides on both sides of a flag, as in `model=mpcm -m seed=0,1`."""
+    overrides, flags = [], []
+    for before, argument in zip(["", *arguments], arguments, strict=False):
+        is_folder = before in ("--config-dir", "-cd", "--config-path", "-cp")
+        if re.match(r"~|[^-].*=", argument) and not is_folder:
+            overrides.append(argument)
+        else:
+            flags.append(argument)
+    return [*overrides, *flags]
+
+
 def sweep_arguments(name: str) -> list[str]:
     """Hydra's flags for a sweep that ships with the package, or for the user's own file."""
     if (path := Path(name)).suffix == ".yaml" and path.is_file():

@@ -63,11 +63,14 @@ def run_sweep(context: HydraContext, config: DictConfig, arguments: Sequence[str
             print("Stopped. The same command resumes the sweep.", file=sys.stderr)
             raise Stopped(number)
 
+    # A job that another process held may have been finished by it since.
+    unfinished = [job.folder.path for job in jobs if job.folder.state != "finished"]
+    failures = {path: cause for path, cause in failures.items() if path in unfinished}
     everything = find_runs(plan.folder)
     print_results([run for run in everything if run.path.name in plan.requests], failures)
     print(f"Report: {write_report(plan.folder, load_entries(everything))}")
-    if unfinished := sum(job.folder.state != "finished" for job in jobs):
-        raise UserError(f"{unfinished} of {len(jobs)} jobs failed. The same command retries them.")
+    if count := len(unfinished):
+        raise UserError(f"{count} of {len(jobs)} jobs failed. The same command retries them.")
 
 
 def _list_jobs(plan: Plan) -> None:

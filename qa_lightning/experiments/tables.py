@@ -117,11 +117,11 @@ def data_name(entry: Entry) -> str:
     if data["name"] == "toy":
         return "toy (synthetic)"
     name = "SQuAD v1.1" if data["name"] == "squad" else Path(data["dev"] or data["train"]).name
-    return (
-        f"{name} dev"
-        if "dev" in entry.runs[0].fingerprints
-        else f"part of {name}, held out from train"
-    )
+    if not (dev := entry.runs[0].fingerprints.get("dev")):
+        return f"part of {name}, held out from train"
+    if data["name"] == "squad" and dev != SQUAD_CHECKSUMS["dev"]:
+        return "a dev-v1.1.json that is not SQuAD's official file"
+    return f"{name} dev"
 
 
 def _listed(entries: Sequence[Entry], values: Sequence[Sequence[str]]) -> str:

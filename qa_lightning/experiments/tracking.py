@@ -77,7 +77,6 @@ def tracking(job: Job, steps_per_epoch: int, resumed_from: int) -> Iterator[Trac
 
 
 def _start_wandb(job: Job, earlier: list[dict[str, float]]) -> Any:
-    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
     import wandb
 
     options, folder = job.settings.logger, job.folder.path.resolve()

@@ -33,7 +33,6 @@ def is_logged_in() -> bool:
 
 
 def require_login() -> None:
-    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
     if not is_logged_in():
         raise UserError("This needs a W&B account: run `wandb login` first. `report` needs none.")
 

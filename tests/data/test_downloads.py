@@ -82,3 +82,11 @@ def test_a_file_that_the_user_put_there_is_used_as_it_is(mirrors, data_dir):
     (data_dir / "squad").mkdir(parents=True)
     (data_dir / "squad/dev-v1.1.json").write_text("mine")
     assert downloads.squad_file("dev").read_text() == "mine" and not server.requests
+
+
+def test_a_file_missing_from_a_read_only_folder_is_named(mirrors, data_dir, monkeypatch):
+    server = mirrors("good")
+    monkeypatch.setattr(downloads.os, "access", lambda *_: False)  # root may write anywhere
+    with pytest.raises(UserError, match=r"dev-v1\.1\.json is missing, and its folder is read-only"):
+        downloads.squad_file("dev")
+    assert not server.requests

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from qa_lightning.data.downloads import SQUAD_CHECKSUMS
 from qa_lightning.experiments import CONF_DIR, papers
-from qa_lightning.experiments.command_line import quote_paths
+from qa_lightning.experiments.command_line import overrides_first, quote_paths
 from qa_lightning.experiments.job import Request
 from qa_lightning.experiments.settings import flatten
 
@@ -147,3 +147,11 @@ def test_shipped_sweeps_list_their_jobs_without_touching_anything(name, jobs, co
 def test_seeds_cross_a_sweep_and_arguments_replace_its_own(command):
     printed = command("sweep", "table1", "--dry-run", "seed=0,1,2", "table1=row02,row05")
     assert printed.count("not started") == 6 and "row05_seed-2" in printed
+
+
+def test_flags_may_stand_among_the_overrides():
+    typed = ["model=mpcm", "-m", "+a=1", "--config-dir", "lr=2", "~b", "--cfg=job", "seed=0,1"]
+    assert overrides_first(typed) == [
+        *("model=mpcm", "+a=1", "~b", "seed=0,1"),
+        *("-m", "--config-dir", "lr=2", "--cfg=job"),
+    ]

@@ -157,3 +157,12 @@ def test_cells_are_escaped_in_each_format():
     assert table.csv().split() == ["a", "'=1+1", "-2.5", "x_y|<b>", "5%", "[a](b)"]
     assert r"| x_y\|\<b\> 5% [a\](b) |" in table.markdown()
     assert r"x\_y\textbar{}\textless{}b\textgreater{} 5\% {[}a{]}(b) \\" in table.latex([])
+
+
+def test_another_file_in_the_place_of_squads_dev_set_is_not_called_squad(fake, command):
+    fake(50, "table1=row01")
+    (manifest,) = Path("sweep").glob("*/run.json")
+    assert "SQuAD v1.1 dev" in command("report", "sweep")
+    manifest.write_text(manifest.read_text().replace(SQUAD_CHECKSUMS["dev"], "other"))
+    printed = command("report", "sweep")
+    assert "not SQuAD's official file" in printed and "SQuAD v1.1 dev" not in printed

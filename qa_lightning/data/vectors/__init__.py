@@ -48,6 +48,7 @@ def reopen_vectors(recipe: dict[str, Any]) -> WordVectors:
         raise UserError(
             f"The word vectors in {recipe.get('path') or recipe.get('model') or recipe['name']} "
             f"differ from those that this model was trained with (fingerprint "
-            f"{rebuilt.recipe['fingerprint'][:12]}, not {recipe['fingerprint'][:12]})."
+            f"{rebuilt.recipe['fingerprint'][:12]}, not {recipe['fingerprint'][:12]}). "
+            "Restore them, or set QA_DATA_DIR to the folder that training used."
         )
     return rebuilt
