@@ -105,7 +105,7 @@ def memory(bench: Bench) -> Rows:
     # The others keep their place in memory, but without an answer they are not trained on.
     idle = [e._replace(id=f"{e.id}-idle", references=(), spans=()) for e in train.examples]
     write_json(
-        path := bench.scratch / "longest.json", to_squad([*longest, *train.examples[::450], *idle])
+        path := bench.scratch / "longest.json", to_squad([*longest, *train.examples[::120], *idle])
     )
     out = bench.folder()
     job = ["table1=row01", *bench.vectors(200), *_small_dev(bench), f"data.train={path}"]

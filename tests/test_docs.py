@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 
 from benchmarks import results
+from tests.experiments.test_config import request
+from tests.helpers import call
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -31,6 +33,27 @@ def test_examples_run(page, train, command):
             else:
                 assert words[:3] == ["python", "-m", "qa_lightning.run"]
                 assert "F1" in train(*words[3:], "trainer.threads=1", "hydra.launcher.n_jobs=1")
+
+
+def test_the_readmes_commands_run(train, command, monkeypatch):
+    """On toy data, for two steps. Of a sweep, which `make` names, the jobs are only listed."""
+    shutil.copytree(ROOT / "examples", "examples")
+    monkeypatch.delenv("MAKEFLAGS", raising=False)
+    in_tables = re.findall(r"^\| `((?:make|python) [^`]+)`", PAGES[0].read_text("utf-8"), re.M)
+    in_blocks = [line for _, code in blocks(PAGES[0]) for line in code.splitlines()]
+    commands = [shlex.split(line, comments=True) for line in in_tables + in_blocks]
+    assert {words[0] for words in commands} == {"make", "python", "qa-lightning"}
+    for words in commands:
+        if words[0] == "make":
+            recipe = call([*words, "-n", "--no-print-directory", "PYTHON=python"], cwd=ROOT).split()
+            if recipe[2] != "pytest":
+                assert "row13" in command(*recipe[3:], "--dry-run")
+        elif words[0] == "python":
+            out = f"out=runs/{request(*words[3:]).name}"
+            brief = ["data=toy", "trainer.max_steps=2", "trainer.cpu_processes=1", "logger=csv"]
+            assert "F1" in train(*words[3:], *brief, out)
+        else:
+            assert "probability" in command(*words[1:])
 
 
 def expanded(word):
