@@ -21,7 +21,8 @@ def _to_first_step(bench: Bench, data_dir: Path, *overrides: str) -> tuple[float
     """Seconds from typing the command, and gigabytes held by then."""
     began = time.perf_counter()
     command = [*RUN, *bench.overrides("table1=row13", *overrides)]
-    environment = os.environ | {"QA_DATA_DIR": str(data_dir)}
+    folders = {"QA_DATA_DIR": data_dir, "NUMBA_CACHE_DIR": data_dir / "cache" / "kernels"}
+    environment = os.environ | {name: str(folder) for name, folder in folders.items()}
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as process:
         assert process.stdout
         next(line for line in process.stdout if "step 1/" in line)

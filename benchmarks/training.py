@@ -19,6 +19,7 @@ from qa_lightning.experiments.job import Request
 from qa_lightning.experiments.stopping import StopRequests
 from qa_lightning.experiments.tracking import tracking
 from qa_lightning.experiments.training import Run
+from qa_lightning.layers.ops import product
 from tests import reference
 
 _WARM_UP, _STEPS = 5, 110  # enough at batch 32 for a run to compile its kernels
@@ -132,7 +133,7 @@ def _matrix_rate(bench: Bench) -> float:
     dtype = torch.bfloat16 if bench.precision == "bf16-mixed" else torch.float32
     size = 2048 if bench.device == "cpu" else 8192
     square = torch.randn(size, size, device=bench.device).to(dtype)
-    return 2 * size**3 / bench.seconds(lambda: square @ square, 9)
+    return 2 * size**3 / bench.seconds(lambda: product(square, square), 9)
 
 
 def _operations(run: Run) -> float:

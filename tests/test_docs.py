@@ -38,7 +38,8 @@ def test_examples_run(page, train, command):
 def test_the_readmes_commands_run(train, command, monkeypatch):
     """On toy data, for two steps. Of a sweep, which `make` names, the jobs are only listed."""
     shutil.copytree(ROOT / "examples", "examples")
-    monkeypatch.delenv("MAKEFLAGS", raising=False)
+    for inherited in ("MAKEFLAGS", "ARGS", "SWEEP"):  # from `make test`
+        monkeypatch.delenv(inherited, raising=False)
     in_tables = re.findall(r"^\| `((?:make|python) [^`]+)`", PAGES[0].read_text("utf-8"), re.M)
     in_blocks = [line for _, code in blocks(PAGES[0]) for line in code.splitlines()]
     commands = [shlex.split(line, comments=True) for line in in_tables + in_blocks]

@@ -10,10 +10,9 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from qa_lightning.layers import kernels, pooling
-from qa_lightning.layers.ops import at_least_float32, compute_dtype, joined
+from qa_lightning.layers.ops import at_least_float32, compute_dtype, joined, product
 from qa_lightning.layers.pooling import Win
 
 _CACHE_ELEMENTS = 1 << 21
@@ -51,8 +50,8 @@ def _linear_gradients(ctx: Any, wins: list[Win]) -> tuple[Tensor, Tensor]:
     inputs, weight = ctx.saved_tensors
     tokens = inputs.flatten(0, 1)
     wins = [(winners.flatten(0, 1), gradient.flatten(0, 1)) for winners, gradient in wins]
-    # Dense products are wasted on the pool's losers, but bf16 makes them four times as fast.
-    sparse_from = 8 if tokens.dtype == torch.bfloat16 else 2
+    # Dense products are wasted on the pool's losers, but bf16 makes them twice as fast.
+    sparse_from = 8 if tokens.dtype == torch.bfloat16 else 4
     sparse = ctx.pooling is not pooling and ctx.pool >= sparse_from * len(wins)
     by_input, by_weight = [], at_least_float32(weight.new_zeros(weight.shape[::-1]))
     for part in _slices(len(tokens), len(weight), tokens.device):
@@ -61,7 +60,7 @@ def _linear_gradients(ctx: Any, wins: list[Win]) -> tuple[Tensor, Tensor]:
             terms = [ctx.pooling.sparse_gradients(tokens[part], weight, win) for win in own]
         else:
             dense = ctx.pooling.scores_gradient(own, ctx.pool)
-            terms = [(dense @ weight, tokens[part].T @ dense)]
+            terms = [(product(dense, weight), product(tokens[part].T, dense))]
         by_input.append(sum((term for term, _ in terms[1:]), terms[0][0]))
         for _, term in terms:
             by_weight += term
@@ -72,7 +71,7 @@ class _MaxLinear(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, inputs: Tensor, weight: Tensor, shift: Tensor) -> Tensor:
         def scores(part: slice) -> Tensor:
-            return functional.linear(inputs[part], weight)
+            return product(inputs[part], weight.T)
 
         ctx.save_for_backward(inputs, weight)
         return _maxima(ctx, shift.to(inputs.dtype), inputs.shape[1], scores)
@@ -94,7 +93,7 @@ class _Project(torch.autograd.Function):
         ctx.set_materialize_grads(False)
         ctx.save_for_backward(inputs, weight)
         ctx.wins, ctx.pool, ctx.pooling = wins, pool, _pooling(inputs, pool)
-        return functional.linear(inputs, weight)
+        return product(inputs, weight.T)
 
     @staticmethod
     def backward(ctx: Any, _: None) -> tuple[Tensor, Tensor, None, None]:

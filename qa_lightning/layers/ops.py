@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+_ONEDNN = torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()
+
 
 def compute_dtype(tensor: Tensor) -> torch.dtype:
     """The type in which matrix products on `tensor` run."""
@@ -14,6 +16,17 @@ def compute_dtype(tensor: Tensor) -> torch.dtype:
 
 def at_least_float32(tensor: Tensor) -> Tensor:
     return tensor.to(torch.promote_types(tensor.dtype, torch.float32))
+
+
+def product(left: Tensor, right: Tensor) -> Tensor:
+    """`left @ right` for a matrix on the right, without autograd.
+
+    torch gives float32 to MKL, which on AMD's processors runs at half of oneDNN's rate.
+    """
+    if _ONEDNN and left.device.type == "cpu" and left.dtype == torch.float32:
+        dense = right if right.T.is_contiguous() else right.contiguous()  # gaps make it crawl
+        return torch.ops.mkldnn._linear_pointwise(left, dense.T, None, "none", [], "")
+    return left @ right
 
 
 def joined(parts: Sequence[Tensor], axis: int = 0) -> Tensor:

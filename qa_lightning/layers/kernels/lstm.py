@@ -14,7 +14,8 @@ from numba import njit, prange
 from torch import Tensor, nn
 
 from qa_lightning.layers.kernels.launch import Kernel, launch, load, rounded
-from qa_lightning.layers.kernels.product import COLUMNS, ROWS, in_panels, multiply
+from qa_lightning.layers.kernels.tiles import COLUMNS, ROWS, in_panels, multiply
+from qa_lightning.layers.ops import product
 
 _HALF, _ONE, _SATURATED = np.float32(0.5), np.float32(1), np.float32(9)
 # The Padé approximant of exp(2x) is p(x) / p(-x), so tanh(x) is p's odd part over its even part.
@@ -127,7 +128,7 @@ class _Recurrence(torch.autograd.Function):
     ) -> Tensor:
         directions, _, size = by_state.shape
         by_input = by_input.flatten(0, 1).to(inputs.dtype)
-        gates = (inputs @ by_input.T).unflatten(2, (directions, -1))
+        gates = product(inputs, by_input.T).unflatten(2, (directions, -1))
         states = gates.new_zeros(*gates.shape[:3], size)
         cells = bias.new_empty(states.shape)
         launch(_forward, (size,), gates, lengths, in_panels(by_state.mT), bias, states, cells)
@@ -144,10 +145,10 @@ class _Recurrence(torch.autograd.Function):
         earlier[:, 1:, :1], earlier[:, :-1, 1:] = states[:, :-1, :1], states[:, 1:, 1:]
         tokens, earlier = by_gates.flatten(0, 1), earlier.flatten(0, 1)
         return (
-            by_gates.flatten(2) @ by_input if ctx.needs_input_grad[0] else None,
+            product(by_gates.flatten(2), by_input) if ctx.needs_input_grad[0] else None,
             None,
-            (inputs.flatten(0, 1).T @ tokens.flatten(1)).T.unflatten(0, (directions, -1)),
-            torch.stack([(earlier[:, d].T @ tokens[:, d]).T for d in range(directions)]),
+            product(inputs.flatten(0, 1).T, tokens.flatten(1)).T.unflatten(0, (directions, -1)),
+            torch.stack([product(earlier[:, d].T, tokens[:, d]).T for d in range(directions)]),
             tokens.sum(0),
         )
 
