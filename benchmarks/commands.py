@@ -100,19 +100,19 @@ def _peak_by_job(command: Sequence[str], out: Path) -> list[list[float]]:
 
 
 def memory(bench: Bench) -> Rows:
-    """The worst case: all of SQuAD in memory, and a batch of its hundred longest passages."""
+    """The worst case: all of SQuAD in memory, its hundred longest passages, and many shapes."""
     train = bench.data.train
     longest = [train.examples[index] for index in train.passage_length.argsort()[-100:]]
     # The others keep their place in memory, but without an answer they are not trained on.
     idle = [e._replace(id=f"{e.id}-idle", references=(), spans=()) for e in train.examples]
     write_json(
-        path := bench.scratch / "longest.json", to_squad([*longest, *train.examples[::120], *idle])
+        path := bench.scratch / "longest.json", to_squad([*longest, *train.examples[::16], *idle])
     )
     out = bench.folder()
     job = ["table1=row01", *bench.vectors(200), *_small_dev(bench), f"data.train={path}"]
-    job += ["seed=0,1", "trainer.max_epochs=4", "hydra.launcher.n_jobs=1", f"out={out}"]
+    job += ["seed=0,1", "trainer.max_epochs=3", "hydra.launcher.n_jobs=1", f"out={out}"]
     for number, peaks in enumerate(_peak_by_job([*RUN, "-m", *bench.overrides(*job)], out), 1):
-        shown = ", ".join(f"{peak:.2f}" for peak in peaks[:4])
+        shown = ", ".join(f"{peak:.2f}" for peak in peaks[:3])
         yield f"Peak memory by epoch, row 1 at batch 100, job {number} of a sweep", f"{shown} GB"
 
 

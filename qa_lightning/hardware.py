@@ -10,6 +10,7 @@ import torch
 from qa_lightning.errors import UserError
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # from glibc's malloc.h
+_SMALL_BATCH = 32
 
 
 def cpu_has_bf16() -> bool:
@@ -46,14 +47,17 @@ def device_name(device_type: str) -> str:
     return str(torch.cpu.get_capabilities().get("cpu_name") or platform.machine()).strip()
 
 
-def tune_process() -> None:
+def tune_process(training_rows: float = 0) -> None:
     """Process-wide settings, so the commands make them and `Reader` does not.
 
-    oneDNN compiles a kernel per shape, and an epoch has more shapes than its caches hold by
-    default. glibc would return each step's tensors to the kernel, only to fault them back in.
+    glibc would return each step's tensors to the system, only to fault them back in. It keeps them
+    instead, but the code that oneDNN caches for each shape then splits that space, until large
+    tensors no longer fit and the heap grows by gigabytes. So batches of many `training_rows` cache
+    only a few steps' code; beside their arithmetic, generating it again costs little.
     """
-    for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
-        os.environ.setdefault(cache, "8192")
+    if training_rows > _SMALL_BATCH:
+        for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+            os.environ.setdefault(cache, "96")
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_MAX, 0)
