@@ -23,7 +23,7 @@ install: $(READY)
 	@echo "Installing $(TORCH) and the other dependencies; this takes a minute or two."
 ifneq ($(TORCH_INDEX),)
 	@# A wheel that pip has on disk comes first. If the index is out of reach, pip's own serves below.
-	@$(GET_TORCH) --no-index || $(GET_TORCH) --retries 1 --timeout 30 --index-url $(TORCH_INDEX) || true
+	@$(GET_TORCH) --no-index 2>/dev/null || $(GET_TORCH) --retries 1 --timeout 30 --index-url $(TORCH_INDEX) || true
 endif
 	@.venv/bin/pip install -qq '$(TORCH)' -e '.[dev]'
 	@touch $@

@@ -47,11 +47,20 @@ def _table(kind: str, entries: list[Entry]) -> Table:
     return tables.main_table(entries)
 
 
+def _scores(folder: Path) -> Table:
+    """From files that `qa-lightning evaluate --json` printed, each named after its readers."""
+    files = {path.stem: read_json(path) for path in sorted(folder.glob("*.json"))}
+    rows = [[n, s["decode"], f"{s['em']:.1f}", f"{s['f1']:.1f}"] for n, s in files.items()]
+    return Table(["Readers", "Rule", "EM", "F1"], rows)
+
+
 def rewritten(page: str) -> str:
     """Fills each `<!-- KIND: FOLDER -->` ... `<!-- end -->` from results/FOLDER."""
 
     def fill(block: re.Match[str]) -> str:
         opening, kind, folder, closing = block.groups()
+        if kind == "scores":
+            return f"{opening}{_scores(RESULTS / folder).markdown()}{closing}"
         entries = load_entries(find_runs(RESULTS / folder))
         text = _table(kind, entries).markdown()
         if kind in ("table", "rules"):
