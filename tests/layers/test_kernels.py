@@ -47,6 +47,15 @@ def test_lstm_equals_a_packed_one(scale, bf16, tolerance, threads):
     assert_near(ours[mask].float(), expected, [inputs, *layer.parameters()], tolerance)
 
 
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_lstm_with_half_precision_weights(dtype):
+    layer, inputs, mask = BiLSTM(9, 37), torch.randn(2, 3, 9), torch.ones(2, 3).bool()
+    expected = layer(inputs, mask)
+    with kernels.for_job(math.inf):
+        ours = layer.to(dtype)(inputs.to(dtype), mask)
+    torch.testing.assert_close(ours.float(), expected, atol=0.02, rtol=0)
+
+
 def test_lstm_passes_on_what_is_not_a_number():
     inputs = torch.zeros(1, 3, 9)
     inputs[0, 1, 0] = torch.nan

@@ -28,7 +28,7 @@ def gradients(loss, model):
 @pytest.mark.parametrize(
     ("name", "compiled"),
     [(name, False) for name in PAPER_MODELS]
-    + [(name, True) for name in ("fc_dcn", "fc_dcn, pool 3", "dcn", "mpcm")],
+    + [(name, True) for name in ("fc_dcn", "fc_dcn, pool 3", "dcn", "mpcm_full")],
 )
 def test_values_and_gradients_equal_the_printed_equations(name, compiled, seed, monkeypatch):
     monkeypatch.setattr(maxout, "_CACHE_ELEMENTS", 700)  # several uneven pieces

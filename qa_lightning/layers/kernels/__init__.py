@@ -8,6 +8,7 @@ import contextlib
 from collections.abc import Iterator
 from contextvars import ContextVar
 
+import torch
 from torch import Tensor
 
 WORTHWHILE_TOKENS = 500_000
@@ -27,4 +28,4 @@ def for_job(tokens: float) -> Iterator[None]:
 
 
 def serve(tensor: Tensor) -> bool:
-    return _in_use.get() and tensor.device.type == "cpu"
+    return _in_use.get() and tensor.device.type == "cpu" and tensor.dtype != torch.float16

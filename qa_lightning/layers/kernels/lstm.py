@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from qa_lightning.layers.kernels.launch import Kernel, launch, load, rounded
 from qa_lightning.layers.kernels.tiles import COLUMNS, ROWS, in_panels, multiply
-from qa_lightning.layers.ops import product
+from qa_lightning.layers.ops import at_least_float32, product
 
 _HALF, _ONE, _SATURATED = np.float32(0.5), np.float32(1), np.float32(9)
 # The Padé approximant of exp(2x) is p(x) / p(-x), so tanh(x) is p's odd part over its even part.
@@ -156,7 +156,7 @@ class _Recurrence(torch.autograd.Function):
 def recur(ways: tuple[nn.LSTM, ...], inputs: Tensor, lengths: Tensor) -> Tensor:
     """(B, T, width) -> (B, T, directions * h), with zeros at padding."""
     by_input, by_state, *biases = (
-        torch.stack([lstm.get_parameter(f"{name}_l0") for lstm in ways])
+        at_least_float32(torch.stack([lstm.get_parameter(f"{name}_l0") for lstm in ways]))
         for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
     )
     return _Recurrence.apply(inputs, lengths, by_input, by_state, sum(biases))
