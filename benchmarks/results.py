@@ -5,14 +5,17 @@ import re
 import shutil
 from pathlib import Path
 
+import numpy as np
 from omegaconf import OmegaConf
 
+from qa_lightning.data.examples import QUESTION_TYPES
 from qa_lightning.errors import exit_on_user_error
 from qa_lightning.experiments import tables
 from qa_lightning.experiments.breakdowns import breakdowns
 from qa_lightning.experiments.claims import UNTESTED, verdicts
 from qa_lightning.experiments.folder import RunFolder
 from qa_lightning.experiments.results import Entry, find_runs, load_entries
+from qa_lightning.experiments.statistics import paired_bootstrap
 from qa_lightning.experiments.table import Table, markdown_text
 from qa_lightning.storage import read_json, write_json, write_text
 
@@ -33,7 +36,33 @@ def keep(run: RunFolder, target: RunFolder) -> None:
     write_json(target.answers, answers)
 
 
+def routed_f1(entries: list[Entry]) -> tuple[np.ndarray, np.ndarray]:
+    """Each question's F1 from the run that trained on every type, and from its own specialist."""
+    f1 = {entry.config["data"]["question_type"]: entry.question_f1() for entry in entries}
+    types = entries[0].column("type")
+    return f1[None], np.select(
+        [types == t for t in QUESTION_TYPES], [f1[t] for t in QUESTION_TYPES]
+    )
+
+
+def _specialists(entries: list[Entry]) -> Table:
+    control, routed = routed_f1(entries)
+    types, documents = entries[0].column("type"), entries[0].column("document")
+    groups = {name: types == name for name in QUESTION_TYPES} | {"all": np.full(len(types), True)}
+    rows = [
+        [
+            name,
+            f"{control[own].mean():.1f}",
+            paired_bootstrap((routed - control)[own], documents[own]),
+        ]
+        for name, own in groups.items()
+    ]
+    return Table(["Questions", "The control's F1", "The specialists' ΔF1 [95%]"], rows)
+
+
 def _table(kind: str, entries: list[Entry]) -> Table:
+    if kind == "specialists":
+        return _specialists(entries)
     if kind == "rules":
         return tables.rules_table(entries[0])
     if kind == "types":

@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 
 from benchmarks import results
+from qa_lightning.experiments.results import find_runs, load_entries
+from qa_lightning.storage import read_json
 from tests.experiments.test_config import request
 from tests.helpers import call
 
@@ -70,3 +72,10 @@ def test_links_lead_somewhere(page):
 def test_the_results_page_is_what_the_kept_runs_give():
     page = results.PAGE.read_text(encoding="utf-8")
     assert "<!-- end -->" in page and results.rewritten(page) == page
+
+
+def test_the_per_type_ensemble_scores_as_its_specialists_own_runs_do():
+    """One figure is routed by `evaluate`, and the other by the types that the runs stored."""
+    _, routed = results.routed_f1(load_entries(find_runs(results.RESULTS / "specialists")))
+    evaluated = read_json(results.RESULTS / "ensembles" / "row8-specialists.json")
+    assert evaluated["f1"] == pytest.approx(routed.mean(), abs=0.1)
