@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from qa_lightning.layers import kernels
 from qa_lightning.layers.dropout import Dropout
-from qa_lightning.layers.ops import compute_dtype, joined
+from qa_lightning.layers.ops import compute_dtype
 
 
 class _Permute(torch.autograd.Function):
@@ -53,9 +53,11 @@ def _read(ways: tuple[nn.LSTM, ...], inputs: Tensor, mask: Tensor) -> Tensor:
 
         return recur(ways, inputs, mask.sum(1))
     steps = torch.arange(mask.shape[1], device=mask.device).expand_as(mask)
+    rightward = _run(ways[0], inputs, steps)
+    if len(ways) == 1:
+        return rightward
     mirrored = torch.where(mask, mask.sum(1, keepdim=True) - 1 - steps, steps)
-    orders = zip(ways, (steps, mirrored), strict=False)
-    return joined([_run(lstm, inputs, order) for lstm, order in orders], 2)
+    return torch.cat([rightward, _run(ways[1], inputs, mirrored)], 2)
 
 
 class LSTM(nn.Module):
