@@ -94,11 +94,14 @@ def _gpus(plan: Plan) -> list[str]:
 def _warn_if_slow(plan: Plan, accelerated: bool) -> None:
     settings = [request.settings for request, _ in plan.requests.values()]
     if not accelerated and any(
-        s.budget.name == "paper" and s.data.name == "squad" and not s.trainer.max_steps
+        s.budget.name == "paper"
+        and s.data.name == "squad"
+        and s.trainer.max_epochs > 1
+        and not s.trainer.max_steps
         for s in settings
     ):
         print(
-            "No GPU is in use, and at the papers' budget each job takes hours on a CPU core. "
+            "No GPU is in use, and at the papers' budget a job can take hours on a CPU core. "
             "budget=cpu (with make: ARGS=budget=cpu) trains each for one epoch.",
             flush=True,
         )
