@@ -109,11 +109,12 @@ def memory(bench: Bench) -> Rows:
         path := bench.scratch / "longest.json", to_squad([*longest, *train.examples[::16], *idle])
     )
     out = bench.folder()
-    job = ["table1=row01", *bench.vectors(200), *_small_dev(bench), f"data.train={path}"]
-    job += ["seed=0,1", "trainer.max_epochs=3", "hydra.launcher.n_jobs=1", f"out={out}"]
-    for number, peaks in enumerate(_peak_by_job([*RUN, "-m", *bench.overrides(*job)], out), 1):
+    job = ["table1=row01,row09", *bench.vectors(200), *_small_dev(bench), f"data.train={path}"]
+    job += ["trainer.max_epochs=3", "hydra.launcher.n_jobs=1", f"out={out}"]
+    found = _peak_by_job([*RUN, "-m", *bench.overrides(*job)], out)
+    for row, peaks in zip((1, 9), found, strict=True):
         shown = ", ".join(f"{peak:.2f}" for peak in peaks[:3])
-        yield f"Peak memory by epoch, row 1 at batch 100, job {number} of a sweep", f"{shown} GB"
+        yield f"Peak memory by epoch, row {row} at batch 100", f"{shown} GB"
 
 
 def table1(bench: Bench) -> Rows:

@@ -10,7 +10,6 @@ import torch
 from qa_lightning.errors import UserError
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # from glibc's malloc.h
-_SMALL_BATCH = 32
 
 
 def cpu_has_bf16() -> bool:
@@ -47,15 +46,15 @@ def device_name(device_type: str) -> str:
     return str(torch.cpu.get_capabilities().get("cpu_name") or platform.machine()).strip()
 
 
-def tune_process(training_rows: float = 0) -> None:
+def tune_process(training: bool = False) -> None:
     """Process-wide settings, so the commands make them and `Reader` does not.
 
     glibc would return each step's tensors to the system, only to fault them back in. It keeps them
     instead, but the code that oneDNN caches for each shape then splits that space, until large
-    tensors no longer fit and the heap grows by gigabytes. So batches of many `training_rows` cache
-    only a few steps' code; beside their arithmetic, generating it again costs little.
+    tensors no longer fit and the heap grows by gigabytes. So training, which meets shapes in
+    random order, caches only a few steps' code; generating it again costs a few percent at most.
     """
-    if training_rows > _SMALL_BATCH:
+    if training:
         for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
             os.environ.setdefault(cache, "96")
     if platform.libc_ver()[0] == "glibc":

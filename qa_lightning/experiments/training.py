@@ -61,7 +61,7 @@ class Run:
         self.device = hardware.best_device(
             settings.trainer.accelerator, settings.trainer.devices or 1
         )
-        self.processes = _use_machine(settings.trainer, self.device, settings.data.batch_size)
+        self.processes = _use_machine(settings.trainer, self.device)
         embeddings, vectors = settings.embeddings, word_vectors(settings)
         tuned = (embeddings.trainable_words or -1) if embeddings.trainable else 0
         data = SquadDataModule(
@@ -155,11 +155,11 @@ class Run:
         }
 
 
-def _use_machine(options: Training, device: str, batch_size: int) -> int:
+def _use_machine(options: Training, device: str) -> int:
     """Sets this process's threads and allocator, and returns how many processes share the run."""
     cores = hardware.cores()
     processes = options.devices or (min(options.cpu_processes, cores) if device == "cpu" else 1)
-    hardware.tune_process(batch_size / processes)
+    hardware.tune_process(training=True)
     if options.threads or processes > 1:
         torch.set_num_threads(options.threads or max(1, cores // processes))
     return processes
