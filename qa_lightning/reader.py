@@ -21,8 +21,10 @@ from qa_lightning.models.stored import StoredModel
 from qa_lightning.spans.decoding import RULES, other_spans
 from qa_lightning.spans.official import normalize
 from qa_lightning.spans.scores import Distributions, average
+from qa_lightning.threads import each_in_parallel
 
 _CANDIDATES_PER_ANSWER = 50  # a long passage may repeat one answer without end
+_Group = tuple[tuple[int, ...], np.ndarray]  # the members that answer, and their questions
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,8 @@ class Reader:
                 f"The precision must be auto, 32-true or bf16-mixed, not {precision!r}."
             )
         self.models = models
-        self._members = [_Member(m, hardware.best_device(device), precision) for m in models]
+        self._device = hardware.best_device(device)
+        self._members = [_Member(model, self._device, precision) for model in models]
         self.rules = [r for r in RULES if all(r in m.model.rules for m in self._members)]
         own = models[0].arguments["decode"]
         self.decode: str = own if own in self.rules else "best_span"
@@ -135,7 +138,13 @@ class Reader:
             examples.append(Example(str(number), question, passage))
         encoded, longest = Encoded(examples), max_answer_tokens or self.max_answer_tokens
         answers: list[list[Answer]] = [[] for _ in examples]
-        for questions, found in self._distributions(encoded, batch_size):
+        if not encoded.readable.any():
+            return answers
+        sources = [member.source(encoded) for member in self._members]
+
+        def answer_group(group: _Group) -> None:
+            team, questions = group
+            found = average([self._members[i].distributions(sources[i], questions) for i in team])
             spans = RULES[rule](found, longest)
             if max_answer_tokens:  # the papers' rules know no limit, so their spans are cut
                 spans[:, 1] = spans[:, 1].minimum(spans[:, 0] + longest - 1)
@@ -143,20 +152,22 @@ class Reader:
                 length = encoded.passage_length[question]
                 own = Distributions(found.start[row, None, :length], found.end[row, None, :length])
                 answers[question] = _top(encoded, question, own, span, top_k, longest)
+
+        groups = list(self._groups(encoded, batch_size))
+        if self._device == "cpu":
+            tokens = [int(encoded.passage_length[questions].sum()) for _, questions in groups]
+            each_in_parallel(answer_group, groups, tokens)
+        else:
+            for group in groups:
+                answer_group(group)
         return answers
 
-    def _distributions(
-        self, encoded: Encoded, batch_size: int | None
-    ) -> Iterator[tuple[np.ndarray, Distributions]]:
-        if not encoded.readable.any():
-            return
-        sources = [member.source(encoded) for member in self._members]
+    def _groups(self, encoded: Encoded, batch_size: int | None) -> Iterator[_Group]:
         teams = [self._team(example.question) for example in encoded.examples]
         for team in dict.fromkeys(teams):
             chosen = np.array([own == team for own in teams])
             for questions in scoring_groups(encoded, batch_size, chosen):
-                opinions = [self._members[i].distributions(sources[i], questions) for i in team]
-                yield questions, average(opinions)
+                yield team, questions
 
     def _team(self, question: str) -> tuple[int, ...]:
         for wanted in (question_type(question), None):
