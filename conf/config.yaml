@@ -27,6 +27,8 @@ embeddings:
 
 data:
   batch_size: 100      # for the whole run, however many devices share it
+  crop: null           # train on this many tokens around each answer, in place of whole passages
+  crop_until: null     # the share of the run after which passages are whole again
   holdout: null        # score on this share of train's documents, in place of dev
   question_type: null  # train on one type alone: what, how, who, when, which, where, why, other
 

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -97,6 +98,13 @@ def _by_length(encoded: Encoded, rows: np.ndarray) -> np.ndarray:
     return rows[np.lexsort((encoded.question_length[rows[:, 0]], padded(rows[:, 2])))]
 
 
+class Crop(NamedTuple):
+    """For the first share `until` of a run, rows show only `tokens` around their answers."""
+
+    tokens: int
+    until: float
+
+
 @dataclass
 class TrainingBatches:
     """Length-bucketed batches: one epoch of them, or `steps` of them across epochs.
@@ -112,6 +120,7 @@ class TrainingBatches:
     rank: int = 0
     processes: int = 1
     steps: int | None = None
+    crop: Crop | None = None
 
     def __post_init__(self) -> None:
         self.steps_per_epoch = len(self.epoch(0))
@@ -140,7 +149,11 @@ class TrainingBatches:
         step = self.current_step()
         first, done = divmod(step, self.steps_per_epoch)
         stream = itertools.chain.from_iterable(map(self.epoch, itertools.count(first)))
-        for rows in itertools.islice(stream, done, done + len(self) - step % len(self)):
+        left = itertools.islice(stream, done, done + len(self) - step % len(self))
+        for number, rows in enumerate(left, step):
+            if self.crop and number < self.crop.until * len(self):
+                random = np.random.default_rng([self.seed, number, self.crop.tokens])
+                rows = windows.cropped(self.source.encoded, rows, self.crop.tokens, random)
             yield self.source.batch(rows[self.rank % len(rows) :: self.processes])
 
 

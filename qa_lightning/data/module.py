@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from lightning import LightningDataModule
 
-from qa_lightning.data.batches import Source, TrainingBatches, scoring_groups
+from qa_lightning.data.batches import Crop, Source, TrainingBatches, scoring_groups
 from qa_lightning.data.datasets import Dataset
 from qa_lightning.data.encoded import Encoded
 from qa_lightning.data.lexicon import describe_words
@@ -42,9 +42,10 @@ class SquadDataModule(LightningDataModule):
         batch_size: int = 100,
         seed: int = 0,
         tuned_words: int = 0,
+        crop: Crop | None = None,
     ) -> None:
         super().__init__()
-        self.vectors, self.batch_size, self.seed = vectors, batch_size, seed
+        self.vectors, self.batch_size, self.seed, self.crop = vectors, batch_size, seed, crop
         self.train_corpus, self.dev_corpus = dataset.load()
         self.train = Encoded(self.train_corpus.examples, tokenize_cached)
         self.dev = Encoded(self.dev_corpus.examples, tokenize_cached)
@@ -89,8 +90,9 @@ class SquadDataModule(LightningDataModule):
 
     def train_dataloader(self) -> TrainingBatches:
         return TrainingBatches(
-            self.train_source, self.batch_size, self.seed, self._step, *self._share(), self.steps
-        )
+            self.train_source, self.batch_size, self.seed, self._step, *self._share(),
+            self.steps, self.crop,
+        )  # fmt: skip
 
     def val_dataloader(self) -> ScoringBatches:
         rank, processes = self._share()

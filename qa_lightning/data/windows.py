@@ -27,6 +27,21 @@ def sliding(encoded: Encoded, question: int) -> np.ndarray:
     return _rows(question, np.append(np.arange(0, last, WINDOW - 2 * MARGIN), last), WINDOW)
 
 
+def cropped(
+    encoded: Encoded, rows: np.ndarray, tokens: int, random: np.random.Generator
+) -> np.ndarray:
+    """A random stretch of each window that keeps its answer, and is longer only to hold that."""
+    questions, first, size = rows.T
+    start, end = (encoded.gold[questions] - first[:, None]).T
+    present, end = (start >= 0) & (start < size), np.minimum(end, size - 1)
+    kept = np.minimum(size, np.maximum(tokens, present * (end - start + 1)))
+    # A stretch that overhangs is pushed back, so a passage's edges are seen as often as its middle.
+    around = random.integers(
+        np.where(present, end + 1 - kept, 0), np.where(present, start, size) + 1
+    )
+    return np.stack([questions, first + around.clip(0, size - kept), kept], 1)
+
+
 def for_training(encoded: Encoded, random: np.random.Generator) -> np.ndarray:
     """Short passages whole; of a long one, a window around the answer and a few without it.
 

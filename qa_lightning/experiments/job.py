@@ -119,7 +119,8 @@ def _checked_arguments(settings: Settings) -> dict[str, Any]:
 
 
 def dataset(settings: Settings) -> Dataset:
-    return Dataset(**settings.data.model_dump(exclude={"batch_size"}, exclude_none=True))
+    batching = {"batch_size", "crop", "crop_until"}
+    return Dataset(**settings.data.model_dump(exclude=batching, exclude_none=True))
 
 
 def starting_point(settings: Settings) -> StoredModel:

@@ -57,7 +57,7 @@ def _conditions(vectors: str, epochs: int | None, **more: Any) -> dict[str, Any]
     conditions = {"embeddings.name": vectors, "trainer.max_epochs": epochs, **more}
     return {key: value for key, value in conditions.items() if value is not None} | {
         "embeddings.trainable": False, "data.batch_size": 100, "trainer.max_steps": None,
-        "optim.name": "adam",
+        "optim.name": "adam", "data.crop": None,
     }  # fmt: skip
 
 

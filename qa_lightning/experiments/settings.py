@@ -31,6 +31,8 @@ class Data(Section):
     dev: str | None = None
     passages: Annotated[int, Field(gt=0, le=100_000)] | None = None
     batch_size: Count
+    crop: Count | None = None
+    crop_until: Share | None = None
     holdout: Annotated[float, Field(gt=0, lt=1)] | None
     question_type: Literal["what", "how", "who", "when", "which", "where", "why", "other"] | None
 

@@ -11,6 +11,7 @@ from lightning import Trainer
 from lightning.pytorch.plugins.environments import LightningEnvironment
 
 from qa_lightning import hardware
+from qa_lightning.data.batches import Crop
 from qa_lightning.data.module import SquadDataModule
 from qa_lightning.data.summary import overlap_warning, short_summary
 from qa_lightning.errors import UserError, printable
@@ -64,8 +65,10 @@ class Run:
         self.processes = _use_machine(settings.trainer, self.device)
         embeddings, vectors = settings.embeddings, word_vectors(settings)
         tuned = (embeddings.trainable_words or -1) if embeddings.trainable else 0
+        tokens, until = settings.data.crop, settings.data.crop_until
+        crop = Crop(tokens, 1 if until is None else until) if tokens else None
         data = SquadDataModule(
-            dataset(settings), vectors, settings.data.batch_size, settings.seed, tuned
+            dataset(settings), vectors, settings.data.batch_size, settings.seed, tuned, crop
         )
         torch.manual_seed(settings.seed)
         self.model = build_model(

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from qa_lightning.data import windows
-from qa_lightning.data.batches import TrainingBatches, scoring_groups
+from qa_lightning.data.batches import Crop, TrainingBatches, scoring_groups
 from qa_lightning.data.datasets import Dataset
 from qa_lightning.data.encoded import Encoded
 from qa_lightning.data.module import SquadDataModule
@@ -110,6 +110,40 @@ def test_a_long_passage_trains_on_one_window_with_the_answer_and_some_without(st
     assert (gold[0] + rows[0, 1]).tolist() == [start, end]
     assert len(rows) > 1 and (gold[1:] == -1).all()
     assert (rows[:, 1] >= 0).all() and (rows[:, 1] + rows[:, 2] <= 1500).all()
+
+
+@given(st.integers(0, 99), st.integers(1, 40), st.integers(1, 120), st.integers(0, 9))
+def test_a_crop_keeps_the_answer_and_its_words(start, length, tokens, seed):
+    source = source_of([example(" ".join(f"w{n}" for n in range(100)), answer="w0")], dim=2)
+    end = min(start + length, 100) - 1
+    source.encoded.gold[0] = start, end
+    whole = windows.whole(source.encoded, np.array([0]))
+    rows = windows.cropped(source.encoded, whole, tokens, np.random.default_rng(seed))
+    batch, (_, first, size) = source.batch(rows), rows[0]
+    assert size == min(100, max(tokens, end - start + 1)) and 0 <= first <= 100 - size
+    assert (batch.gold[0] + first).tolist() == [start, end]
+    assert batch.partial.item() == (size < 100)
+    shown = batch.words.vectors[batch.passage[0, batch.gold[0]]]
+    assert shown.equal(source.words.vectors[[start, end]])
+
+
+def test_the_answer_falls_anywhere_in_a_crop_and_an_empty_window_stays_empty():
+    source = source_of([example(" ".join(f"w{n}" for n in range(100)), answer="w50")], dim=2)
+    rows = np.array([[0, 0, 100], [0, 60, 40]]).repeat(200, 0)
+    rows = windows.cropped(source.encoded, rows, 8, np.random.default_rng(0))
+    assert set(source.batch(rows[:200]).gold[:, 0].tolist()) == set(range(8))
+    assert rows[200:, 1].min() == 60 and rows[200:, 1].max() == 92
+
+
+def test_cropping_ends_at_its_share_and_resumes_exactly():
+    source = source_of([example(" ".join(f"w{n}" for n in range(100)), answer="w50")] * 8, dim=2)
+
+    def shown(step):
+        batches = TrainingBatches(source, 4, 0, lambda: step, steps=8, crop=Crop(16, 0.75))
+        return [(int(batch.passage_mask.sum(1).max()), batch.gold.tolist()) for batch in batches]
+
+    assert [size for size, _ in shown(0)] == [16] * 6 + [100] * 2
+    assert shown(0)[0] != shown(0)[2] and shown(3) == shown(0)[3:]
 
 
 def test_toy_dev_is_new_and_its_questions_must_be_read():
