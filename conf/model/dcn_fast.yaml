@@ -14,10 +14,12 @@ embeddings:
   dim: 300
 data:
   batch_size: 64
+  crop: 48
+  crop_until: 0.8
 optim:
   name: muon
-  lr: 0.004
-  weight_decay: 0.03
+  lr: 0.006
+  weight_decay: 0.1
 trainer:
-  max_epochs: 3
+  max_epochs: 4
   cpu_processes: 2

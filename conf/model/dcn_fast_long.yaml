@@ -1,5 +1,5 @@
 # @package _global_
-# dcn_fast, wider and for longer, with more weight decay to keep the LSTMs' weights small.
+# dcn_fast, wider, for longer, and on whole passages throughout.
 defaults:
   - dcn_fast
   - _self_
@@ -9,7 +9,11 @@ model:
   hidden: 96
   self_attention: true
   dropout: 0.15
+data:
+  crop: null
+  crop_until: null
 optim:
+  lr: 0.004
   weight_decay: 0.12
   decay: 0.8
 trainer:
