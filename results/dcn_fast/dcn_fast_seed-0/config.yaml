@@ -22,6 +22,8 @@ data:
   dev: null
   passages: null
   batch_size: 64
+  crop: 48
+  crop_until: 0.8
   holdout: null
   question_type: null
 loss:
@@ -32,13 +34,13 @@ decode:
   max_tokens: null
 optim:
   name: muon
-  lr: 0.004
-  weight_decay: 0.03
+  lr: 0.006
+  weight_decay: 0.1
   clip: 10.0
   warmup: 0.02
   decay: 0.5
 trainer:
-  max_epochs: 3
+  max_epochs: 4
   max_steps: null
   checks_per_epoch: 1
   precision: auto
