@@ -15,6 +15,7 @@ from qa_lightning.errors import UserError
 from qa_lightning.reader import Reader
 from qa_lightning.spans.official import summarize
 from qa_lightning.storage import write_json
+from qa_lightning.threads import each_in_parallel
 
 _PEER = "distilbert/distilbert-base-cased-distilled-squad"
 
@@ -92,7 +93,10 @@ def long_documents(bench: Bench) -> Rows:
 
 
 def against_distilbert(bench: Bench) -> Rows:
-    """Ours on all of dev; both on every tenth question, which DistilBERT reads by length."""
+    """Ours on all of dev; both on every tenth question, which DistilBERT reads by length.
+
+    On a CPU it also gets our batches side by side, and the ratio is to its faster way.
+    """
     from transformers import AutoModelForQuestionAnswering, AutoTokenizer
 
     from qa_lightning.spans.decoding import best_span
@@ -110,10 +114,11 @@ def against_distilbert(bench: Bench) -> Rows:
         .to(bench.device)
         .eval()
     )
-    sample, texts = sorted(dev[::10], key=lambda e: len(e.passage) + len(e.question)), []
-    began = bench.now()
-    for first in range(0, len(sample), 16):
-        batch = sample[first : first + 16]
+    sample = sorted(dev[::10], key=lambda e: len(e.passage) + len(e.question))
+    batches = [sample[first : first + 16] for first in range(0, len(sample), 16)]
+    texts: dict[str, str] = {}
+
+    def answer(batch: list[Example]) -> None:
         inputs = tokenizer(
             [e.question for e in batch], [e.passage for e in batch], padding=True,
             truncation="only_second", max_length=512, return_offsets_mapping=True,
@@ -129,13 +134,18 @@ def against_distilbert(bench: Bench) -> Rows:
         for example, offsets, (start, end) in zip(
             batch, inputs["offset_mapping"], spans, strict=True
         ):
-            texts.append(example.passage[offsets[start, 0] : offsets[end, 1]])
-    theirs = len(sample) / (bench.now() - began)
+            texts[example.id] = example.passage[offsets[start, 0] : offsets[end, 1]]
+
+    seconds = {"in turn": bench.seconds(lambda: [answer(batch) for batch in batches])}
+    if bench.device == "cpu":
+        costs = [sum(len(e.passage) for e in batch) for batch in batches]
+        seconds["side by side"] = bench.seconds(lambda: each_in_parallel(answer, batches, costs))
+    theirs = len(sample) / min(seconds.values())
     yield "Ours, all of dev", f"{ours:,.0f} questions/s ({ours / theirs:.0f}x), F1 {whole_f1:.1f}"
+    for way, took in seconds.items():
+        yield f"DistilBERT, batches {way}", f"{len(sample) / took:,.1f} questions/s"
+    their_f1 = summarize([texts[e.id] for e in sample], sample)["f1"]
     yield (
-        f"DistilBERT, {len(sample):,} dev questions",
-        (
-            f"{theirs:,.1f} questions/s, F1 {summarize(texts, sample)['f1']:.1f} "
-            f"(ours on these: {_f1(reader, sample):.1f})"
-        ),
+        f"F1 on those {len(sample):,} dev questions",
+        f"DistilBERT {their_f1:.1f}, ours {_f1(reader, sample):.1f}",
     )
