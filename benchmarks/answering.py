@@ -136,7 +136,7 @@ def against_distilbert(bench: Bench) -> Rows:
         ):
             texts[example.id] = example.passage[offsets[start, 0] : offsets[end, 1]]
 
-    seconds = {"in turn": bench.seconds(lambda: [answer(batch) for batch in batches])}
+    seconds = {"in turn": bench.seconds(lambda: list(map(answer, batches)))}
     if bench.device == "cpu":
         costs = [sum(len(e.passage) for e in batch) for batch in batches]
         seconds["side by side"] = bench.seconds(lambda: each_in_parallel(answer, batches, costs))
