@@ -22,7 +22,11 @@ from qa_lightning.storage import write_text
 
 # Each worker imports these once, and its jobs start as copies. loky's own start method must be
 # known to them, as they inherit its name.
-_PRELOAD = ["joblib.externals.loky", "qa_lightning.experiments.training"]
+_PRELOAD = [
+    "qa_lightning.experiments.quiet_start",
+    "joblib.externals.loky",
+    "qa_lightning.experiments.training",
+]
 
 
 @dataclass

@@ -93,6 +93,23 @@ def test_a_sweep_stops_on_either_signal_and_resumes_exactly(train, tmp_path):
     assert "Skipping 3 finished" in train("-m", *sweep[2:])
 
 
+def importing_torch_for_a_job(process):
+    for child in psutil.Process(process.pid).children(recursive=True):
+        with suppress(psutil.Error):
+            if "forkserver" in " ".join(child.cmdline()) and child.memory_info().rss > 100e6:
+                return True
+
+
+def test_ctrl_c_is_quiet_while_a_sweep_is_still_starting_its_jobs(tmp_path):
+    out = f"out={tmp_path}/grid"
+    with started(RUN, "-m", *JOB, "seed=0,1", "hydra.launcher.n_jobs=2", out) as process:
+        wait_for(lambda: importing_torch_for_a_job(process), process)
+        os.killpg(process.pid, signal.SIGINT)
+        printed, _ = process.communicate(timeout=120)
+    assert process.returncode == 130 and "Traceback" not in printed, printed
+    assert "The same command resumes" in printed and "died" not in printed
+
+
 def holder_of(lock):
     for link in Path("/proc").glob("[0-9]*/fd/*"):
         with suppress(OSError):
