@@ -47,6 +47,9 @@ class DCN(SpanModel):
         if original:
             self.passage_sentinel, self.question_sentinel = Sentinel(hidden), Sentinel(hidden)
             self.question_projection = nn.Linear(hidden, hidden)
+            # From a random start, a question's word would not match itself in the passage.
+            nn.init.eye_(self.question_projection.weight)
+            nn.init.zeros_(self.question_projection.bias)
         self.fusion = BiLSTM(3 * hidden, hidden, dropout)
         self.dropout = Dropout(dropout)
         self.decoder = PointingDecoder(hidden, pool, iterations, original)

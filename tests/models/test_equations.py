@@ -57,6 +57,15 @@ def test_the_original_decoder_stops_rows_at_different_times():
     assert len(made) > 2
 
 
+def test_a_new_dcn_can_match_a_projected_question_word_with_itself_in_the_passage():
+    kind, arguments = MODELS["dcn"]
+    model = kind(**arguments, vectors={"dim": 8, "has_unknown": True}, tuned_words=[])
+    words = torch.randn(20, arguments["hidden"], generator=torch.Generator().manual_seed(0))
+    words = torch.nn.functional.normalize(words) / 10  # as small as a new LSTM's states
+    affinity = model.question_projection(words).tanh() @ words.T
+    assert affinity.argmax(1).tolist() == list(range(20))
+
+
 @pytest.mark.parametrize("loss", ["last", "weighted", "negative_sampling"])
 def test_other_losses_reach_every_weight(loss):
     model, batch = small_model("fc_dcn"), batch_of(random_source(0))
