@@ -13,6 +13,7 @@ from qa_lightning.errors import exit_on_user_error
 from qa_lightning.experiments import tables
 from qa_lightning.experiments.breakdowns import breakdowns
 from qa_lightning.experiments.claims import UNTESTED, verdicts
+from qa_lightning.experiments.curve import read_curve
 from qa_lightning.experiments.folder import RunFolder
 from qa_lightning.experiments.results import Entry, find_runs, load_entries
 from qa_lightning.experiments.statistics import paired_bootstrap
@@ -60,7 +61,21 @@ def _specialists(entries: list[Entry]) -> Table:
     return Table(["Questions", "The control's F1", "The specialists' ΔF1 [95%]"], rows)
 
 
+def _losses(entries: list[Entry]) -> Table:
+    """Of each entry's first seed. The training loss is the last half epoch's mean."""
+    rows = []
+    for entry in entries:
+        *curve, last = read_curve(entry.finished[0].folder.curve)
+        late = [row for row in curve if row["epoch"] > last["epoch"] - 0.5 and "train/loss" in row]
+        train = np.mean([row["train/loss"] for row in late])
+        f1 = entry.scores("f1", rule="best_span")[0]
+        rows.append([entry.label, f"{train:.2f}", f"{last['dev/loss']:.2f}", f"{f1:.1f}"])
+    return Table(["Run", "Training loss", "Dev loss", "F1, best_span"], rows)
+
+
 def _table(kind: str, entries: list[Entry]) -> Table:
+    if kind == "losses":
+        return _losses(entries)
     if kind == "specialists":
         return _specialists(entries)
     if kind == "rules":
