@@ -22,6 +22,7 @@ class StopRequests:
         self._from_sweep = from_sweep
         self._received, self._deferring = 0, False
         self._listen()
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)  # see `shield`
 
     def _listen(self) -> None:
         for number in STOP_SIGNALS:

@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -24,8 +25,9 @@ from qa_lightning.experiments.naming import by_key
 from qa_lightning.experiments.plan import Plan, make_plan
 from qa_lightning.experiments.report import write_report
 from qa_lightning.experiments.results import find_runs, load_entries
+from qa_lightning.experiments.shield import shielded
 from qa_lightning.experiments.status import StatusLine
-from qa_lightning.experiments.stopping import STOP_SIGNALS, Stopped, StopRequests
+from qa_lightning.experiments.stopping import STOP_SIGNALS, Stopped
 from qa_lightning.experiments.tables import print_results
 from qa_lightning.experiments.workers import Control, Task
 from qa_lightning.storage import digest
@@ -35,7 +37,6 @@ _REQUEUES = 20
 
 
 def run_sweep(context: HydraContext, config: DictConfig, arguments: Sequence[str]) -> None:
-    StopRequests()
     plan = make_plan(context, config, arguments)
     if config.hydra.sweeper.dry_run:
         _list_jobs(plan)
@@ -132,7 +133,8 @@ def _share_machine(config: DictConfig, jobs: list[Job], gpus: list[str], on_clus
                 cores, memory // _BYTES_PER_JOB
             )
             at_once = max(1, min(launcher.n_jobs if launcher.n_jobs > 0 else room, len(jobs)))
-            launcher.n_jobs, launcher.batch_size = at_once, "1"
+            waiting = sum(job.folder.state != "finished" for job in jobs)
+            launcher.n_jobs, launcher.batch_size = min(at_once, waiting), "1"
         asked = by_key(config.hydra.overrides.hydra)
         if launcher.get("max_num_timeout") == 0 and "hydra.launcher.max_num_timeout" not in asked:
             launcher.max_num_timeout = _REQUEUES
@@ -148,11 +150,10 @@ def _launch(context: HydraContext, config: DictConfig, plan: Plan, task: Task) -
         config.hydra.sweep.dir = str(plan.folder)
     launcher = Plugins.instance().instantiate_launcher(context, task, config)
     overrides = [[*plan.requests[Path(out).name][1], f"out={quoted(out)}"] for out in task.jobs]
+    launch = partial(launcher.launch, overrides, initial_job_idx=0)
     try:
-        returns = launcher.launch(overrides, initial_job_idx=0)
+        returns = shielded(launch) if task.control.owner else launch()
     except Exception as error:
-        if task.control.stop_signal():  # a signal reached a worker that was still starting
-            return {}
         cause = str(error).strip().partition("\n")[0]
         raise UserError(
             f"The launcher gave up ({type(error).__name__}: {cause}). Finished work is kept, and "
@@ -203,6 +204,8 @@ def _show_progress(jobs: list[Job], done: threading.Event) -> None:
         if last_round:
             return line.close()
         progress = sum(map(share, folders, states)) / len(jobs)
+        if progress <= at_start:  # the jobs' start says nothing of their pace
+            began = time.monotonic()
         gained, elapsed = progress - at_start, time.monotonic() - began
         left = elapsed / gained * (1 - progress) if gained > 0 and elapsed > 20 else None
         line.show(f"{states.count('finished')} of {len(jobs)} jobs finished", progress, left)

@@ -17,16 +17,13 @@ from omegaconf import DictConfig
 
 from qa_lightning.errors import explain
 from qa_lightning.experiments.folder import FolderInUse, Job
+from qa_lightning.experiments.shield import end_with
 from qa_lightning.experiments.stopping import STOP_SIGNALS, ClusterRequests, Stopped, StopRequests
 from qa_lightning.storage import write_text
 
 # Each worker imports these once, and its jobs start as copies. loky's own start method must be
 # known to them, as they inherit its name.
-_PRELOAD = [
-    "qa_lightning.experiments.quiet_start",
-    "joblib.externals.loky",
-    "qa_lightning.experiments.training",
-]
+_PRELOAD = ["joblib.externals.loky", "qa_lightning.experiments.training"]
 
 
 @dataclass
@@ -42,15 +39,7 @@ class Control:
             (self.folder / f"stop-{number}").touch()
 
     def stop_signal(self) -> int:
-        for number in STOP_SIGNALS:
-            if (self.folder / f"stop-{number}").exists():
-                return number
-        try:
-            if self.owner:
-                os.kill(self.owner, 0)
-        except ProcessLookupError:
-            return signal.SIGTERM
-        return 0
+        return next((n for n in STOP_SIGNALS if (self.folder / f"stop-{n}").exists()), 0)
 
     @contextmanager
     def slot(self) -> Iterator[int]:
@@ -74,15 +63,14 @@ class Task:
     gpus: list[str]
 
     def __call__(self, config: DictConfig) -> str | None:
-        job = self.jobs[config.out]
-        if self.control.stop_signal():
-            return None
-        if self.control.owner is None:  # the cluster's scheduler keeps jobs apart
+        job, owner = self.jobs[config.out], self.control.owner
+        if owner is None:  # the cluster's scheduler keeps jobs apart
             with job.folder.log.open("a", buffering=1) as log, redirect_stdout(log):
                 return _attempt(job, self.control, ClusterRequests(self.control.stop_signal))
-        for number in STOP_SIGNALS:  # joblib kills every worker as soon as one dies
-            if os.getpid() != self.control.owner:
-                signal.signal(number, lambda number, _: self.control.request_stop(number))
+        if os.getpid() != owner:
+            end_with(owner)
+        if self.control.stop_signal():
+            return None
         with self.control.slot() as slot:
             return self._in_new_process(
                 job, self.gpus[slot % len(self.gpus)] if self.gpus else None
@@ -115,14 +103,23 @@ def _child(job: Job, control: Control, gpu: str | None, sender: Connection) -> N
     with job.folder.log.open("a") as log:
         for stream in (sys.stdout, sys.stderr):
             os.dup2(log.fileno(), stream.fileno())
-    sender.send(_attempt(job, control, StopRequests(control.stop_signal)))
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    try:
+        stop = StopRequests(lambda: control.stop_signal() if parent.is_alive() else signal.SIGTERM)
+    except Stopped as stopped:  # by a signal that was waiting for the shield to lift
+        return control.request_stop(stopped.number)
+    failure = _attempt(job, control, stop)
+    with suppress(BrokenPipeError):
+        sender.send(failure)
 
 
 def _attempt(job: Job, control: Control, stop: StopRequests) -> str | None:
     try:
-        from qa_lightning.experiments.training import train
+        if not stop.pending():
+            from qa_lightning.experiments.training import train
 
-        train(job, stop)
+            train(job, stop)
     except Stopped as stopped:
         control.request_stop(stopped.number)
     except FolderInUse as error:

@@ -14,6 +14,7 @@ from filelock import FileLock
 
 from qa_lightning.experiments.curve import read_curve
 from qa_lightning.experiments.workers import Control
+from qa_lightning.models.stored import read_checkpoint
 from tests.experiments.test_config import request
 from tests.helpers import CLI, RUN, TOY, call, load
 
@@ -93,21 +94,42 @@ def test_a_sweep_stops_on_either_signal_and_resumes_exactly(train, tmp_path):
     assert "Skipping 3 finished" in train("-m", *sweep[2:])
 
 
-def importing_torch_for_a_job(process):
+def descendants(process, named):
     for child in psutil.Process(process.pid).children(recursive=True):
         with suppress(psutil.Error):
-            if "forkserver" in " ".join(child.cmdline()) and child.memory_info().rss > 100e6:
+            if named in " ".join(child.cmdline()):
+                yield child
+
+
+def interrupt_helpers_until_torch_loads(process):
+    """Ctrl-C may find a worker or a fork server at any point of its start, so try them all."""
+    for helper in (*descendants(process, "LokyProcess"), *descendants(process, "forkserver")):
+        with suppress(psutil.Error):
+            helper.send_signal(signal.SIGINT)
+            if "forkserver" in " ".join(helper.cmdline()) and helper.memory_info().rss > 100e6:
                 return True
 
 
-def test_ctrl_c_is_quiet_while_a_sweep_is_still_starting_its_jobs(tmp_path):
-    out = f"out={tmp_path}/grid"
-    with started(RUN, "-m", *JOB, "seed=0,1", "hydra.launcher.n_jobs=2", out) as process:
-        wait_for(lambda: importing_torch_for_a_job(process), process)
+@pytest.mark.parametrize("at_once", [1, 2])
+def test_ctrl_c_is_quiet_while_a_sweep_is_still_starting_its_jobs(tmp_path, at_once):
+    grid = ["-m", *JOB, "seed=0,1", f"hydra.launcher.n_jobs={at_once}", f"out={tmp_path}"]
+    with started(RUN, *grid) as process:
+        wait_for(lambda: interrupt_helpers_until_torch_loads(process), process)
         os.killpg(process.pid, signal.SIGINT)
         printed, _ = process.communicate(timeout=120)
     assert process.returncode == 130 and "Traceback" not in printed, printed
-    assert "The same command resumes" in printed and "died" not in printed
+    assert "The same command resumes" in printed and not list(tmp_path.glob("*/error.txt"))
+
+
+def test_after_kill_9_of_a_sweep_its_jobs_save_and_no_process_stays(tmp_path):
+    grid = ["-m", *JOB, "trainer.max_epochs=1000", "seed=0,1", "hydra.launcher.n_jobs=2"]
+    with started(RUN, *grid, f"out={tmp_path}") as process:
+        wait_for(lambda: len(past(5, tmp_path)) == 2, process)
+        process.kill()
+        process.communicate(timeout=120)  # every process of the sweep holds this pipe
+    for run in past(5, tmp_path):
+        assert read_checkpoint(run / "last.ckpt")["global_step"] >= 5
+        assert "Traceback" not in (run / "log.txt").read_text()
 
 
 def holder_of(lock):
