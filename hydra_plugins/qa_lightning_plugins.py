@@ -9,7 +9,6 @@ from hydra.plugins.search_path_plugin import SearchPathPlugin
 from hydra.plugins.sweeper import Sweeper
 
 from qa_lightning.experiments import CONF_DIR, SWEEPS_DIR
-from qa_lightning.experiments.stopping import StopRequests
 
 
 class SweepsSearchPath(SearchPathPlugin):
@@ -39,7 +38,6 @@ class ResumableSweeper(Sweeper):
         self.hydra_context, self.config = hydra_context, config
 
     def sweep(self, arguments: list[str]) -> None:
-        StopRequests()  # before torch's slow import
         from qa_lightning.experiments.sweep import run_sweep
 
         assert self.hydra_context is not None and self.config is not None

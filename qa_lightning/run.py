@@ -1,5 +1,6 @@
 """Trains a reader, or with `-m` a sweep of them: `python -m qa_lightning.run --help`."""
 
+import signal
 import sys
 from pathlib import Path
 
@@ -17,7 +18,6 @@ from qa_lightning.experiments.stopping import Stopped, StopRequests
 @exit_on_user_error()  # again, or Hydra would put a line of its own before the sentence
 def run_one(config: DictConfig) -> None:
     """A multirun goes to `experiments.sweep` instead, through Hydra's sweeper plugin."""
-    stop = StopRequests()
     # Imported late, so that `--help` and `--cfg job` don't wait for torch.
     from qa_lightning.experiments.distributed import is_helper_process
     from qa_lightning.experiments.job import Request
@@ -26,6 +26,7 @@ def run_one(config: DictConfig) -> None:
 
     request = Request.of(config, HydraConfig.get().overrides.task)
     folder = Path(request.settings.out or Path("runs", request.name)).expanduser()
+    stop = StopRequests()
     job = request.prepare(folder, group="")
     try:
         train(job, stop)
@@ -37,6 +38,8 @@ def run_one(config: DictConfig) -> None:
 
 
 def main(arguments: list[str]) -> None:
+    # Until a run listens there is nothing to tidy, and OmegaConf garbles a KeyboardInterrupt.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     sys.argv[1:] = overrides_first(quote_paths(arguments))
     with exit_on_user_error(), plain_hydra_errors():
         run_one()

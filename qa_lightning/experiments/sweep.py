@@ -27,7 +27,7 @@ from qa_lightning.experiments.report import write_report
 from qa_lightning.experiments.results import find_runs, load_entries
 from qa_lightning.experiments.shield import shielded
 from qa_lightning.experiments.status import StatusLine
-from qa_lightning.experiments.stopping import STOP_SIGNALS, Stopped
+from qa_lightning.experiments.stopping import STOP_SIGNALS, Stopped, StopRequests
 from qa_lightning.experiments.tables import print_results
 from qa_lightning.experiments.workers import Control, Task
 from qa_lightning.storage import digest
@@ -45,6 +45,7 @@ def run_sweep(context: HydraContext, config: DictConfig, arguments: Sequence[str
     gpus = [] if on_cluster else _gpus(plan)
     print(f"Sweep {plan.name}: {len(plan.requests)} job(s) in {plan.folder}", flush=True)
     _warn_if_slow(plan, on_cluster or bool(gpus))
+    StopRequests()
     jobs = _prepare(plan)
     _share_machine(config, jobs, gpus, on_cluster)
 
