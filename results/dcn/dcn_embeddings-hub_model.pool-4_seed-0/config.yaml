@@ -43,14 +43,14 @@ optim:
   warmup: 0.02
   decay: 0.5
 trainer:
-  max_epochs: 4
+  max_epochs: 10
   max_steps: null
   checks_per_epoch: 1
   precision: auto
   accelerator: auto
   devices: null
-  cpu_processes: 1
-  threads: 1
+  cpu_processes: 2
+  threads: null
   checkpoint_minutes: 3.0
   log_every_n_steps: 50
 logger:
