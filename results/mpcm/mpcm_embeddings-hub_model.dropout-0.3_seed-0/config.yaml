@@ -1,0 +1,66 @@
+seed: 0
+out: null
+init_from: null
+row: null
+model:
+  name: mpcm
+  _target_: qa_lightning.models.mpcm.MPCM
+  hidden: 100
+  perspectives: 50
+  strategies:
+  - full
+  - max
+  - mean
+  dropout: 0.3
+  filter: false
+  shared_context: false
+  characters: 0
+  separate_aggregators: false
+embeddings:
+  name: hub
+  dim: 100
+  path: null
+  model: distilbert/distilbert-base-uncased
+  trainable: false
+  trainable_words: null
+data:
+  name: squad
+  train: null
+  dev: null
+  passages: null
+  batch_size: 100
+  crop: null
+  crop_until: null
+  holdout: null
+  question_type: null
+loss:
+  name: cumulative
+  negatives: 10
+decode:
+  name: best_span
+  max_tokens: null
+optim:
+  name: adam
+  lr: 0.002
+  weight_decay: 0.0
+  clip: 10.0
+  warmup: 0.02
+  decay: 0.5
+trainer:
+  max_epochs: 4
+  max_steps: null
+  checks_per_epoch: 1
+  precision: auto
+  accelerator: auto
+  devices: null
+  cpu_processes: 1
+  threads: 1
+  checkpoint_minutes: 3.0
+  log_every_n_steps: 50
+logger:
+  name: csv
+  project: qa_lightning
+  entity: null
+  mode: auto
+budget:
+  name: paper
