@@ -47,9 +47,9 @@ def run_sweep(context: HydraContext, config: DictConfig, arguments: Sequence[str
     _warn_if_slow(plan, on_cluster or bool(gpus))
     StopRequests()
     jobs = _prepare(plan)
-    _share_machine(config, jobs, gpus, on_cluster)
-
     waiting = [job for job in jobs if job.folder.state != "finished"]
+    _share_machine(config, jobs, len(waiting), gpus, on_cluster)
+
     if len(waiting) < len(jobs):
         print(f"Skipping {len(jobs) - len(waiting)} finished job(s).", flush=True)
     failures: dict[Path, str] = {}
@@ -121,7 +121,9 @@ def _prepare(plan: Plan) -> list[Job]:
     return jobs
 
 
-def _share_machine(config: DictConfig, jobs: list[Job], gpus: list[str], on_cluster: bool) -> None:
+def _share_machine(
+    config: DictConfig, jobs: list[Job], waiting: int, gpus: list[str], on_cluster: bool
+) -> None:
     """One job per core or GPU, unless the user has said otherwise.
 
     Finished jobs count too, so that a resumed job has the same threads, and the same arithmetic.
@@ -134,7 +136,6 @@ def _share_machine(config: DictConfig, jobs: list[Job], gpus: list[str], on_clus
                 cores, memory // _BYTES_PER_JOB
             )
             at_once = max(1, min(launcher.n_jobs if launcher.n_jobs > 0 else room, len(jobs)))
-            waiting = sum(job.folder.state != "finished" for job in jobs)
             launcher.n_jobs, launcher.batch_size = min(at_once, waiting), "1"
         asked = by_key(config.hydra.overrides.hydra)
         if launcher.get("max_num_timeout") == 0 and "hydra.launcher.max_num_timeout" not in asked:
