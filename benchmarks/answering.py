@@ -10,9 +10,9 @@ import torch
 from benchmarks.harness import CLI, Bench, Rows, call
 from benchmarks.training import measure
 from qa_lightning import hardware
+from qa_lightning.answering.reader import Reader
 from qa_lightning.data.examples import Example, to_squad
 from qa_lightning.errors import UserError
-from qa_lightning.reader import Reader
 from qa_lightning.spans.official import summarize
 from qa_lightning.storage import write_json
 from qa_lightning.threads import each_in_parallel
@@ -23,7 +23,7 @@ _PEER = "distilbert/distilbert-base-cased-distilled-squad"
 def interfaces(bench: Bench) -> Rows:
     """With row 1's model, barely trained: its weights make no difference to the time."""
     trained, _, validation = measure(bench, "table1=row01", 200, 1, score=True)
-    checkpoint, examples = trained.job.folder.best, bench.data.dev.examples
+    checkpoint, examples = trained.job.run.files.best, bench.data.dev.examples
     write_json(file := bench.scratch / "questions.json", to_squad(examples))
     output = ["--output", str(bench.scratch / "answers.jsonl"), "--device", bench.device]
     imports = bench.seconds(lambda: call(sys.executable, "-c", "import torch, lightning"), 5)

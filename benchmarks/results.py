@@ -10,14 +10,14 @@ from omegaconf import OmegaConf
 
 from qa_lightning.data.examples import QUESTION_TYPES
 from qa_lightning.errors import exit_on_user_error
-from qa_lightning.experiments import tables
-from qa_lightning.experiments.breakdowns import breakdowns
-from qa_lightning.experiments.claims import UNTESTED, verdicts
-from qa_lightning.experiments.curve import read_curve
-from qa_lightning.experiments.folder import RunFolder
-from qa_lightning.experiments.results import Entry, find_runs, load_entries
-from qa_lightning.experiments.statistics import paired_bootstrap
-from qa_lightning.experiments.table import Table, markdown_text
+from qa_lightning.report import summary
+from qa_lightning.report.breakdowns import breakdowns
+from qa_lightning.report.claims import UNTESTED, verdicts
+from qa_lightning.report.statistics import paired_bootstrap
+from qa_lightning.report.system import System, load_systems
+from qa_lightning.report.table import Table, markdown_text
+from qa_lightning.runs.curve import read_curve
+from qa_lightning.runs.run import Run, find_runs
 from qa_lightning.storage import read_json, write_json, write_text
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -25,30 +25,30 @@ RESULTS, PAGE = ROOT / "results", ROOT / "docs" / "results.md"
 _BLOCK = re.compile(r"(<!-- (\w+): ([\w./-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
-def keep(run: RunFolder, target: RunFolder) -> None:
+def keep(run: Run, target: Run) -> None:
     """Config, metrics, curve and per-question F1: no weights, and no text from the data."""
-    write_text(target.config, OmegaConf.to_yaml({**run.read_config(), "out": None}))
+    write_text(target.files.config, OmegaConf.to_yaml({**run.config, "out": None}))
     for name in ("manifest", "metrics", "curve"):
-        shutil.copyfile(getattr(run, name), getattr(target, name))
-    answers = read_json(run.answers)
+        shutil.copyfile(getattr(run.files, name), getattr(target.files, name))
+    answers = read_json(run.files.answers)
     del answers["id"], answers["guesses"]
     for rule, columns in answers["rules"].items():
         answers["rules"][rule] = {"f1": [round(f1, 1) for f1 in columns["f1"]]}
-    write_json(target.answers, answers)
+    write_json(target.files.answers, answers)
 
 
-def routed_f1(entries: list[Entry]) -> tuple[np.ndarray, np.ndarray]:
+def routed_f1(systems: list[System]) -> tuple[np.ndarray, np.ndarray]:
     """Each question's F1 from the run that trained on every type, and from its own specialist."""
-    f1 = {entry.config["data"]["question_type"]: entry.question_f1() for entry in entries}
-    types = entries[0].column("type")
+    f1 = {system.config["data"]["question_type"]: system.question_f1() for system in systems}
+    types = systems[0].column("type")
     return f1[None], np.select(
         [types == t for t in QUESTION_TYPES], [f1[t] for t in QUESTION_TYPES]
     )
 
 
-def _specialists(entries: list[Entry]) -> Table:
-    control, routed = routed_f1(entries)
-    types, documents = entries[0].column("type"), entries[0].column("document")
+def _specialists(systems: list[System]) -> Table:
+    control, routed = routed_f1(systems)
+    types, documents = systems[0].column("type"), systems[0].column("document")
     groups = {name: types == name for name in QUESTION_TYPES} | {"all": np.full(len(types), True)}
     rows = [
         [
@@ -61,34 +61,34 @@ def _specialists(entries: list[Entry]) -> Table:
     return Table(["Questions", "The control's F1", "The specialists' ΔF1 [95%]"], rows)
 
 
-def _losses(entries: list[Entry]) -> Table:
-    """Of each entry's first seed. The training loss is the last half epoch's mean."""
+def _losses(systems: list[System]) -> Table:
+    """Of each system's first seed. The training loss is the last half epoch's mean."""
     rows = []
-    for entry in entries:
-        *curve, last = read_curve(entry.finished[0].folder.curve)
+    for system in systems:
+        *curve, last = read_curve(system.finished[0].files.curve)
         late = [row for row in curve if row["epoch"] > last["epoch"] - 0.5 and "train/loss" in row]
         train = np.mean([row["train/loss"] for row in late])
-        f1 = entry.scores("f1", rule="best_span")[0]
-        rows.append([entry.label, f"{train:.2f}", f"{last['dev/loss']:.2f}", f"{f1:.1f}"])
+        f1 = system.scores("f1", rule="best_span")[0]
+        rows.append([system.label, f"{train:.2f}", f"{last['dev/loss']:.2f}", f"{f1:.1f}"])
     return Table(["Run", "Training loss", "Dev loss", "F1, best_span"], rows)
 
 
-def _table(kind: str, entries: list[Entry]) -> Table:
+def _table(kind: str, systems: list[System]) -> Table:
     if kind == "losses":
-        return _losses(entries)
+        return _losses(systems)
     if kind == "specialists":
-        return _specialists(entries)
+        return _specialists(systems)
     if kind == "rules":
-        return tables.rules_table(entries[0])
+        return summary.rules_table(systems[0])
     if kind == "types":
-        part = breakdowns(entries)[0]
+        part = breakdowns(systems)[0]
         rows = [[f"{e.label} ({e.rule})", *(f"{f1:.1f}" for f1 in own)] for e, own in part.rows]
         return Table(["F1", *(f"{name} ({count:,})" for name, count in part.groups)], rows)
     if kind == "verdicts":
-        rows = [[v.claim, str(v), "; ".join(v.evidence)] for v in verdicts(entries)]
+        rows = [[v.claim, str(v), "; ".join(v.evidence)] for v in verdicts(systems)]
         rows = [row for row in rows if row[1] != UNTESTED]
         return Table(["Claim", "Verdict", "Evidence (F1)"], rows)
-    return tables.main_table(entries)
+    return summary.main_table(systems)
 
 
 def _scores(folder: Path) -> Table:
@@ -105,10 +105,10 @@ def rewritten(page: str) -> str:
         opening, kind, folder, closing = block.groups()
         if kind == "scores":
             return f"{opening}{_scores(RESULTS / folder).markdown()}{closing}"
-        entries = load_entries(find_runs(RESULTS / folder))
-        text = _table(kind, entries).markdown()
+        systems = load_systems(find_runs(RESULTS / folder))
+        text = _table(kind, systems).markdown()
         if kind in ("table", "rules"):
-            remarks = [*tables.warnings(entries), *tables.notes(entries, rule=kind == "table")]
+            remarks = [*summary.warnings(systems), *summary.notes(systems, rule=kind == "table")]
             text += f"\n{markdown_text(' '.join(remarks))}\n"
         return f"{opening}{text}{closing}"
 
@@ -121,7 +121,7 @@ def main() -> None:
     for sweep in parser.parse_args().sweeps:
         for run in find_runs(sweep):
             if run.state == "finished":
-                keep(run, RunFolder(RESULTS / sweep.resolve().name / run.path.name))
+                keep(run, Run(RESULTS / sweep.resolve().name / run.path.name))
     write_text(PAGE, rewritten(PAGE.read_text(encoding="utf-8")))
 
 

@@ -12,14 +12,15 @@ from hydra import compose, initialize_config_dir
 from lightning import Callback
 
 from benchmarks.harness import Bench, Rows
+from qa_lightning.config import CONF_DIR
 from qa_lightning.data import windows
 from qa_lightning.data.batches import Batch, Source, in_slices
-from qa_lightning.experiments import CONF_DIR
-from qa_lightning.experiments.job import Request
-from qa_lightning.experiments.stopping import StopRequests
-from qa_lightning.experiments.tracking import tracking
-from qa_lightning.experiments.training import Run
 from qa_lightning.layers.ops import product
+from qa_lightning.runs.claim import claim_folder
+from qa_lightning.runs.stopping import StopRequests
+from qa_lightning.tracking.tracker import tracking
+from qa_lightning.training.fit import Training
+from qa_lightning.training.prepare import make_job, prepare
 from tests import reference
 
 _WARM_UP, _STEPS = 5, 110  # enough at batch 32 for a run to compile its kernels
@@ -42,7 +43,7 @@ class _Clock(Callback):
         self.marks["scored"] = self.bench.now()
 
 
-def _warm_kernels(bench: Bench, run: Run) -> None:
+def _warm_kernels(bench: Bench, run: Training) -> None:
     """Meets each passage length of the timed steps once, as a real run does in its first minute."""
     model, batches = run.model.to(bench.device), run.data.train_dataloader()
     model.training_tokens = batches.tokens_per_step * len(batches)
@@ -55,7 +56,7 @@ def _warm_kernels(bench: Bench, run: Run) -> None:
 
 def measure(
     bench: Bench, choice: str, dim: int, steps: int, score: bool
-) -> tuple[Run, float, float]:
+) -> tuple[Training, float, float]:
     """Questions per second in training, scaled to train's mean passage length, and on dev."""
     steps = _WARM_UP + steps * (1 if bench.device == "cpu" else 4)
     overrides = bench.overrides(
@@ -65,10 +66,10 @@ def measure(
         f"trainer.max_steps={steps}",
     )
     with initialize_config_dir(str(CONF_DIR), version_base="1.3"):
-        request = Request.of(compose("config", overrides), overrides)
-    job, clock = request.prepare(bench.folder(), "benchmark"), _Clock(bench)
-    with contextlib.redirect_stdout(io.StringIO()), job.folder.claim(job):
-        run = Run(job, StopRequests())
+        job = make_job(compose("config", overrides), overrides)
+    job, clock = prepare(job, bench.folder(), "benchmark"), _Clock(bench)
+    with contextlib.redirect_stdout(io.StringIO()), claim_folder(job):
+        run = Training(job, StopRequests())
         run.checkpoints.check_every, _ = run.steps, run.data.dev_source  # one pass, made ready
         if steps > _WARM_UP + 10:
             _warm_kernels(bench, run)
@@ -101,7 +102,7 @@ def _typical_batches(source: Source, batch_size: int, count: int) -> list[Batch]
     return batches
 
 
-def _reference(bench: Bench, run: Run) -> tuple[float, float]:
+def _reference(bench: Bench, run: Training) -> tuple[float, float]:
     """The same two rates in float32, with no time counted for data, logging or metrics."""
     model = run.model.to(bench.device)
     optimizer = torch.optim.Adam(model.parameters(), run.job.settings.optim.lr)
@@ -136,7 +137,7 @@ def _matrix_rate(bench: Bench) -> float:
     return 2 * size**3 / bench.seconds(lambda: product(square, square), 9)
 
 
-def _operations(run: Run) -> float:
+def _operations(run: Training) -> float:
     """Per training question: the large products of the fast forms, forward and twice backward."""
     settings, train = run.job.settings, run.data.train
     d, sizes = settings.embeddings.dim, settings.model
@@ -154,7 +155,7 @@ def _operations(run: Run) -> float:
     return 2 * 3 * per_token * train.passage_length.mean()
 
 
-def _share(bench: Bench, run: Run, rate: float) -> str:
+def _share(bench: Bench, run: Training, rate: float) -> str:
     peak = _matrix_rate(bench)
     return f"{rate * _operations(run) / peak:.0%} of {peak / 1e9:,.0f} GFLOP/s"
 

@@ -16,6 +16,7 @@ defaults:
   - override hydra/hydra_logging: none
 
 seed: 0
+name: null       # what tables and W&B call the run
 out: null        # the run's folder, or a sweep's; by default under runs/, named after the settings
 init_from: null  # a run, checkpoint or exported reader whose weights to start from
 row: null        # set by table1=

@@ -8,7 +8,7 @@ from hydra.core.config_store import ConfigStore
 from hydra.plugins.search_path_plugin import SearchPathPlugin
 from hydra.plugins.sweeper import Sweeper
 
-from qa_lightning.experiments import CONF_DIR, SWEEPS_DIR
+from qa_lightning.config import CONF_DIR, SWEEPS_DIR
 
 
 class SweepsSearchPath(SearchPathPlugin):
@@ -38,7 +38,7 @@ class ResumableSweeper(Sweeper):
         self.hydra_context, self.config = hydra_context, config
 
     def sweep(self, arguments: list[str]) -> None:
-        from qa_lightning.experiments.sweep import run_sweep
+        from qa_lightning.sweep.launch import run_sweep
 
         assert self.hydra_context is not None and self.config is not None
         run_sweep(self.hydra_context, self.config, arguments)

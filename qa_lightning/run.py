@@ -8,33 +8,33 @@ import hydra
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
+from qa_lightning.config import CONF_DIR
+from qa_lightning.config.command_line import overrides_first, plain_hydra_errors, quote_paths
 from qa_lightning.errors import exit_on_user_error
-from qa_lightning.experiments import CONF_DIR
-from qa_lightning.experiments.command_line import overrides_first, plain_hydra_errors, quote_paths
-from qa_lightning.experiments.stopping import Stopped, StopRequests
+from qa_lightning.runs.stopping import Stopped, StopRequests
 
 
 @hydra.main(config_path=str(CONF_DIR), config_name="config", version_base="1.3")
 @exit_on_user_error()  # again, or Hydra would put a line of its own before the sentence
 def run_one(config: DictConfig) -> None:
-    """A multirun goes to `experiments.sweep` instead, through Hydra's sweeper plugin."""
+    """A multirun goes to `sweep.launch` instead, through Hydra's sweeper plugin."""
     # Imported late, so that `--help` and `--cfg job` don't wait for torch.
-    from qa_lightning.experiments.distributed import is_helper_process
-    from qa_lightning.experiments.job import Request
-    from qa_lightning.experiments.tables import print_results
-    from qa_lightning.experiments.training import train
+    from qa_lightning.report.summary import print_results
+    from qa_lightning.training.distributed import is_helper_process
+    from qa_lightning.training.fit import train
+    from qa_lightning.training.prepare import make_job, prepare
 
-    request = Request.of(config, HydraConfig.get().overrides.task)
-    folder = Path(request.settings.out or Path("runs", request.name)).expanduser()
+    job = make_job(config, HydraConfig.get().overrides.task)
+    folder = Path(job.settings.out or Path("runs", job.name)).expanduser()
     stop = StopRequests()
-    job = request.prepare(folder, group="")
+    job = prepare(job, folder)
     try:
         train(job, stop)
     except Stopped:
         print("Stopped. The same command resumes the run.", file=sys.stderr)
         raise
     if not is_helper_process():
-        print_results([job.folder])
+        print_results([job.run])
 
 
 def main(arguments: list[str]) -> None:

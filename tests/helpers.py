@@ -6,21 +6,27 @@ import sys
 
 import numpy as np
 import torch
+from hydra import compose, initialize_config_dir
 
+from qa_lightning.config import CONF_DIR
 from qa_lightning.data import windows
 from qa_lightning.data.batches import Source
 from qa_lightning.data.encoded import Encoded
 from qa_lightning.data.examples import Example
 from qa_lightning.data.lexicon import describe_words
 from qa_lightning.data.vectors import open_vectors
+from qa_lightning.models.base import SpanModel
 from qa_lightning.models.dcn import DCN
 from qa_lightning.models.dcn_fast import FastDCN
 from qa_lightning.models.mpcm import MPCM
+from qa_lightning.training.prepare import make_job
 
 RUN = [sys.executable, "-m", "qa_lightning.run"]
 CLI = [sys.executable, "-m", "qa_lightning"]
 TOY = ["data=toy", "budget=cpu", "logger=csv", "embeddings.dim=24", "model.hidden=16"]
 TOY += ["trainer.threads=1", "trainer.accelerator=cpu"]
+SHORT = [*TOY, "data.passages=24", "trainer.max_epochs=3", "trainer.log_every_n_steps=2"]  # 9 steps
+SHORT += ["trainer.checks_per_epoch=1"]
 
 SMALL_DCN = {"hidden": 6, "iterations": 3, "dropout": 0.0}
 SMALL_MPCM = {"hidden": 5, "perspectives": 4, "dropout": 0.0}
@@ -38,6 +44,22 @@ MODELS = {
     **PAPER_MODELS,
     "dcn_fast": (FastDCN, {"hidden": 4, "self_attention": True, "dropout": 0.0}),
 }
+
+
+def job_of(*overrides):
+    with initialize_config_dir(str(CONF_DIR), version_base="1.3"):
+        return make_job(compose("config", list(overrides)), overrides)
+
+
+def once_at(monkeypatch, hook, step, action):
+    original, done = getattr(SpanModel, hook), []
+
+    def wrapped(self, *arguments):
+        if self.global_step == step and not done:
+            done.append(action(self))
+        return original(self, *arguments)
+
+    monkeypatch.setattr(SpanModel, hook, wrapped)
 
 
 def example(passage, question="What?", answer=None, name="q", document="doc"):

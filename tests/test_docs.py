@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from benchmarks import results
-from qa_lightning.experiments.results import find_runs, load_entries
+from qa_lightning.report.system import load_systems
+from qa_lightning.runs.run import find_runs
 from qa_lightning.storage import read_json
-from tests.experiments.test_config import request
-from tests.helpers import call
+from tests.helpers import call, job_of
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -52,7 +52,7 @@ def test_the_readmes_commands_run(train, command, monkeypatch):
             if recipe[2] != "pytest":
                 assert "row13" in command(*recipe[3:], "--dry-run")
         elif words[0] == "python":
-            out = f"out=runs/{request(*words[3:]).name}"
+            out = f"out=runs/{job_of(*words[3:]).name}"
             brief = ["data=toy", "trainer.max_steps=2", "trainer.cpu_processes=1", "logger=csv"]
             assert "F1" in train(*words[3:], *brief, out)
         else:
@@ -76,6 +76,6 @@ def test_the_results_page_is_what_the_kept_runs_give():
 
 def test_the_per_type_ensemble_scores_as_its_specialists_own_runs_do():
     """One figure is routed by `evaluate`, and the other by the types that the runs stored."""
-    _, routed = results.routed_f1(load_entries(find_runs(results.RESULTS / "specialists")))
+    _, routed = results.routed_f1(load_systems(find_runs(results.RESULTS / "specialists")))
     evaluated = read_json(results.RESULTS / "ensembles" / "row8-specialists.json")
     assert evaluated["f1"] == pytest.approx(routed.mean(), abs=0.1)

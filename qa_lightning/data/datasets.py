@@ -41,7 +41,9 @@ class Dataset:
     def fingerprints(self) -> dict[str, str]:
         """Downloads what is missing."""
         if self.name == "toy":
-            return dict(zip(("train", "dev"), map(digest, self._toy()), strict=True))
+            # Stored runs hold the fingerprint of an example's first six fields.
+            train, dev = (digest([example[:6] for example in split]) for split in self._toy())
+            return {"train": train, "dev": dev}
         return {split: fingerprint(path) for split, path in self._files().items()}
 
     def _toy(self) -> tuple[list[Example], list[Example]]:

@@ -20,9 +20,15 @@ class Example(NamedTuple):
     passage: str
     document: str = ""
     references: tuple[str, ...] = ()
-    """What a prediction is scored against; empty for an unanswerable question."""
+    """What a prediction is scored against; empty if unanswerable or not labelled."""
     spans: tuple[tuple[int, int], ...] = ()
     """Character ranges of the answers that occur in the passage. The first is trained on."""
+    unanswerable: bool = False
+    """The file says that the passage holds no answer. A question with no label says nothing."""
+
+    @property
+    def labelled(self) -> bool:
+        return self.unanswerable or bool(self.references)
 
 
 @dataclass

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from qa_lightning.data.examples import Corpus, Example, check_limits
 from qa_lightning.data.json_files import read_json_records
+from qa_lightning.data.layout import Layout
 from qa_lightning.data.locate import locate
 from qa_lightning.data.records import Record, as_text
 from qa_lightning.data.table_files import read_table_records
@@ -41,7 +42,7 @@ def read_text(path: Path) -> str:
         ) from None
 
 
-def read_corpus(path: Path) -> Corpus:
+def read_corpus(path: Path, layout: Layout | None = None) -> Corpus:
     text = read_text(path)
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     is_table = suffix in (".csv", ".tsv") or (

@@ -17,7 +17,7 @@ from qa_lightning.layers.embedding import WordEmbedding, spread
 from qa_lightning.layers.ops import at_least_float32, attend, masked
 from qa_lightning.models.answer_sheet import AnswerSheet
 from qa_lightning.models.optimizers import Optimization
-from qa_lightning.models.reading import read
+from qa_lightning.models.windowed import read
 from qa_lightning.spans.decoding import RULES
 from qa_lightning.spans.losses import length_loss, span_loss
 from qa_lightning.spans.metric import SquadMetric

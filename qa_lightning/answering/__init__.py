@@ -1,0 +1,1 @@
+"""Trained readers answering raw text."""

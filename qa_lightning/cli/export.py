@@ -1,0 +1,22 @@
+"""`export`: a reader that needs nothing else."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from qa_lightning.cli.options import ReaderPath, say
+
+
+def export(
+    run: ReaderPath,
+    folder: Annotated[Path, Argument(help="A new or empty folder.")],
+    max_words: Annotated[
+        int | None, Option(min=1, help="Keep only the first words of GloVe or a vector file.")
+    ] = None,
+) -> None:
+    """Write a reader that answers anywhere: no data folder, no network and no pickle."""
+    from qa_lightning.models.export import export_reader
+
+    export_reader(run, folder, max_words)
+    say(f"Wrote {folder}")

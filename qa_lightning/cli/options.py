@@ -1,0 +1,64 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from qa_lightning.data.layout import Layout
+from qa_lightning.errors import UserError, printable
+
+if TYPE_CHECKING:
+    from qa_lightning.answering.reader import Reader
+
+_RUN = "A run's folder, a checkpoint or an exported reader"
+ReaderPath = Annotated[Path, Argument(help=f"{_RUN}.")]
+ReaderPaths = Annotated[list[Path], Argument(help=f"{_RUN}; several form an ensemble.")]
+DataFile = Annotated[
+    Path, Argument(help="Questions as JSON, JSON Lines, CSV, TSV, Parquet or Excel.")
+]
+SweepFolder = Annotated[Path, Argument(help="A sweep's folder, or any folder that holds runs.")]
+Decode = Annotated[
+    str | None,
+    Option(
+        help="best_span, argmax, expected, clamp, reestimate or length_prior; default: the run's."
+    ),
+]
+MaxTokens = Annotated[int | None, Option(min=1, help="The longest answer; default: the run's.")]
+TopK = Annotated[int, Option(min=1, help="How many distinct answers to give.")]
+BatchSize = Annotated[int | None, Option(min=1, help="Questions at once; default: by length.")]
+Device = Annotated[str, Option(help="auto, cpu or gpu.")]
+Precision = Annotated[str, Option(help="auto, 32-true or bf16-mixed.")]
+Columns = Annotated[
+    list[str] | None,
+    Option("--column", help="The file's own name for a field, as in context=review; repeatable."),
+]
+NoAnswer = Annotated[str | None, Option(help="The text that marks an unanswerable question.")]
+Encoding = Annotated[
+    str | None, Option(help="The file's encoding, such as cp1252; default: UTF-8.")
+]
+Trust = Annotated[
+    bool,
+    Option("--trust", help="Let the reader import its model's class from outside the package."),
+]
+AsJson = Annotated[bool, Option("--json", help="Print JSON, with every digit.")]
+
+
+def layout_of(columns: list[str] | None, no_answer: str | None, encoding: str | None) -> Layout:
+    pairs = [column.partition("=") for column in columns or []]
+    for field, _, name in pairs:
+        if not name:
+            raise UserError(f"--column {field} needs the file's own name, as in context=review.")
+    return Layout({field: name for field, _, name in pairs}, no_answer, encoding)
+
+
+def say(*lines: str) -> None:
+    print(*map(printable, lines), sep="\n")
+
+
+def load_reader(runs: list[Path], device: str, precision: str) -> "Reader":
+    from qa_lightning.answering.reader import Reader
+    from qa_lightning.hardware import tune_process
+
+    tune_process()
+    return Reader.load(*runs, device=device, precision=precision)

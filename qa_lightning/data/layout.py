@@ -1,0 +1,14 @@
+"""What the user says about a data file that the file can't say for itself."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Layout:
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """The file's own name for each of our fields, such as {"context": "review"}."""
+    no_answer: str | None = None
+    """The text that marks a question as unanswerable."""
+    encoding: str | None = None
+    """UTF-8 unless named."""

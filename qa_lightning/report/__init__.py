@@ -1,0 +1,1 @@
+"""Statistics, verdicts, tables, figures and pages about finished work."""

@@ -1,0 +1,1 @@
+"""What is to be trained (a job), and the folder that holds its work (a run)."""

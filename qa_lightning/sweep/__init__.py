@@ -1,0 +1,1 @@
+"""Many jobs from one command, and the processes that run them."""

@@ -1,0 +1,5 @@
+"""Sends a run's curve to its folder and to W&B."""
+
+import os
+
+os.environ.setdefault("WANDB_ERROR_REPORTING", "false")  # before anything here imports wandb
