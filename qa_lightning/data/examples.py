@@ -1,7 +1,7 @@
 """Questions with their passages and answers, whatever file they came from."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -29,6 +29,11 @@ class Example(NamedTuple):
     @property
     def labelled(self) -> bool:
         return self.unanswerable or bool(self.references)
+
+    @property
+    def not_found(self) -> bool:
+        """It has answers, and none of them occurs in the passage."""
+        return bool(self.references) and not self.spans
 
 
 @dataclass
@@ -66,9 +71,12 @@ def question_type(question: str) -> str:
 
 
 def split_by_document(
-    examples: Sequence[Example], share: float
+    examples: Sequence[Example], share: float, *, exclude: Callable[[str], bool] | None = None
 ) -> tuple[list[Example], list[Example]]:
-    """Train and dev sets with no document or passage in common, whatever the order or seed."""
+    """Train and dev sets with no document or passage in common, whatever the order or seed.
+
+    A document stays in train if `exclude` is true for any of its passages.
+    """
     first_document: dict[str, str] = {}
     for example in examples:
         first_document.setdefault(example.passage, example.document)
@@ -78,14 +86,27 @@ def split_by_document(
     documents = sorted(set(keys), key=digest)
     if len(documents) < 2:
         raise UserError("A dev set can't be split off a single passage: give data.dev as well.")
-    held_out = set(documents[: min(max(1, round(share * len(documents))), len(documents) - 1)])
+    count = min(max(1, round(share * len(documents))), len(documents) - 1)
+    if exclude:
+        key_of = {example.passage: key for example, key in zip(examples, keys, strict=True)}
+        excluded = {key for passage, key in key_of.items() if exclude(passage)}
+        if not (documents := [key for key in documents if key not in excluded]):
+            raise UserError(
+                "The starting reader was trained on every document of this data, so none can be "
+                "held out: give data.dev."
+            )
+    held_out = set(documents[:count])
     train = [example for example, key in zip(examples, keys, strict=True) if key not in held_out]
     dev = [example for example, key in zip(examples, keys, strict=True) if key in held_out]
     return train, dev
 
 
 def to_squad(examples: Sequence[Example]) -> dict[str, Any]:
-    """Official SQuAD JSON. References that are not slices of the passage go in an extra key."""
+    """Official SQuAD JSON, which reads back as the same examples.
+
+    References that are not slices of the passage go in an extra key. A question with no label has
+    no answers, and `is_impossible` false.
+    """
     documents: dict[str, dict[str, list[dict[str, Any]]]] = {}
     for example in examples:
         answers = [{"text": example.passage[a:b], "answer_start": a} for a, b in example.spans]
@@ -93,10 +114,10 @@ def to_squad(examples: Sequence[Example]) -> dict[str, Any]:
         if tuple(answer["text"] for answer in answers) != example.references:
             entry["references"] = list(example.references)
         if not example.references:
-            entry["is_impossible"] = True
+            entry["is_impossible"] = example.unanswerable
         documents.setdefault(example.document, {}).setdefault(example.passage, []).append(entry)
     return {
-        "version": "1.1" if all(example.references for example in examples) else "v2.0",
+        "version": "v2.0" if any(example.unanswerable for example in examples) else "1.1",
         "data": [
             {"title": title, "paragraphs": [{"context": c, "qas": q} for c, q in passages.items()]}
             for title, passages in documents.items()

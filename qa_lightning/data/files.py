@@ -18,7 +18,8 @@ from qa_lightning.storage import digest
 
 MOVED = "answer moved to where its text occurs"
 NOT_FOUND = "answer not in the passage (left out of training, still scored)"
-UNANSWERABLE = "no answer given (left out of training and of the scores)"
+UNANSWERABLE = "unanswerable"
+NOT_LABELLED = "not labelled (left out of training and of the scores)"
 BLANK_QUESTION = "blank question"
 BLANK_PASSAGE = "blank passage"
 NO_ID = "id generated"
@@ -42,7 +43,7 @@ def read_text(path: Path) -> str:
         ) from None
 
 
-def read_corpus(path: Path, layout: Layout | None = None) -> Corpus:
+def read_corpus(path: Path, layout: Layout | None = None, *, need_answers: bool = True) -> Corpus:
     text = read_text(path)
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     is_table = suffix in (".csv", ".tsv") or (
@@ -106,7 +107,7 @@ def _mend(found: Iterable[Record]) -> Corpus:
                     notes[MOVED].append(f"{label}: {texts[-1]!r} from {offset} to {span[0]}")
         references = tuple(record.references or texts)
         if not references:
-            notes[UNANSWERABLE].append(label)
+            notes[UNANSWERABLE if record.unanswerable else NOT_LABELLED].append(label)
         elif not spans:
             notes[NOT_FOUND].append(f"{label}: {references[0]!r}")
         if not record.question.strip():
@@ -114,5 +115,15 @@ def _mend(found: Iterable[Record]) -> Corpus:
         if not passage or passage.isspace():
             notes[BLANK_PASSAGE].append(label)
         document = record.document or f"passage-{passage_key}"
-        examples.append(Example(name, record.question, passage, document, references, tuple(spans)))
+        examples.append(
+            Example(
+                name,
+                record.question,
+                passage,
+                document,
+                references,
+                tuple(spans),
+                record.unanswerable,
+            )
+        )
     return Corpus(examples, dict(notes))

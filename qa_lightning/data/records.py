@@ -21,6 +21,7 @@ class Record(NamedTuple):
     """Each answer's text, and the character offset claimed for it."""
     references: list[str] | None
     """Texts to score against, where the file keeps them apart from the located answers."""
+    unanswerable: bool
 
 
 def first_of(entry: dict[str, Any], keys: tuple[str, ...]) -> Any:
@@ -91,7 +92,10 @@ def to_record(entry: dict[str, Any], passage: Any, document: Any, place: str) ->
         answers = [a for item in detected for a in _detected(item, passage, place)] or answers
     elif "references" in entry:
         references = [text for text, _ in _answers(entry["references"], None, place)]
-    if str(entry.get("is_impossible")).lower() == "true":
+    flag, given = str(entry.get("is_impossible")).lower(), first_of(entry, ANSWER_KEYS)
+    empty = (given.get("text") if isinstance(given, dict) else given) == []
+    unanswerable = flag == "true" or (empty and flag != "false" and not (answers or references))
+    if unanswerable:
         answers, references = [], None
     return Record(
         place,
@@ -101,4 +105,5 @@ def to_record(entry: dict[str, Any], passage: Any, document: Any, place: str) ->
         as_text(entry["question"], "question", place),
         answers,
         references,
+        unanswerable,
     )

@@ -156,7 +156,8 @@ def test_gaps_are_named_and_nothing_is_dropped(tmp_path):
     assert corpus.examples[2].references == ("the moon",)
     assert {kind: [case.split()[0] for case in cases] for kind, cases in corpus.notes.items()} == {
         files.NO_ID: [generated], files.MOVED: ["a"], files.REPEATED_ID: ["a#3"],
-        files.NOT_FOUND: ["a#3"], files.UNANSWERABLE: ["a#2", "c"], files.BLANK_QUESTION: ["b"],
+        files.NOT_FOUND: ["a#3"], files.UNANSWERABLE: ["a#2"], files.NOT_LABELLED: ["c"],
+        files.BLANK_QUESTION: ["b"],
         files.BLANK_PASSAGE: ["c"],
     }  # fmt: skip
 
@@ -232,3 +233,17 @@ def test_a_split_shares_no_passage_and_ignores_order(documents):
     assert not {e.passage for e in train} & {e.passage for e in dev}
     assert documents == 1 or not {e.document for e in train} & {e.document for e in dev}
     assert set(split_by_document(examples[::-1], 0.1)[1]) == set(dev)
+
+
+def test_a_split_never_holds_out_a_document_with_an_excluded_passage():
+    examples = [example(f"passage {n}", name=str(n), document=f"d{n // 2}") for n in range(40)]
+
+    def held_out(share, exclude=None):
+        return {e.document for e in split_by_document(examples, share, exclude=exclude)[1]}
+
+    seen = {e.passage for e in examples[::2] if e.document in held_out(0.1)}
+    assert held_out(0.1, seen.__contains__) == held_out(0.2) - held_out(0.1)
+    assert held_out(0.1, lambda passage: False) == held_out(0.1)
+    assert held_out(0.5, lambda passage: int(passage.split()[1]) > 1) == {"d0"}
+    with pytest.raises(UserError, match=r"trained on every document.*data\.dev"):
+        held_out(0.1, lambda passage: True)
