@@ -144,8 +144,9 @@ def dcn(model, batch):
     if model.original:  # the sentinels go first here; their place makes no difference
         D = torch.cat([model.passage_sentinel.state.expand(len(D), 1, -1), D], 1)
         Q = torch.cat([model.question_sentinel.state.expand(len(Q), 1, -1), Q], 1)
-        Q = torch.tanh(model.question_projection(Q))
         p_mask, q_mask = (F.pad(mask, (1, 0), value=True) for mask in (p_mask, q_mask))
+    if model.question_projection is not None:
+        Q = torch.tanh(model.question_projection(Q))
     C_D = coattention(D.transpose(1, 2), Q.transpose(1, 2), p_mask, q_mask).transpose(1, 2)
     fused = torch.cat([D, C_D], 2)[:, int(model.original) :]
     U = packed_lstm(model.fusion, fused, batch.passage_mask)

@@ -3,7 +3,7 @@
 model:
   name: fc_dcn
   _target_: qa_lightning.models.dcn.DCN
-  encoder: filter_context  # or plain: without component A
+  encoder: filter_context  # component A; without it, plain or projected
   filter: null             # true or false switches the filter alone
   hidden: 100
   iterations: 4
