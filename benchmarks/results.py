@@ -9,11 +9,12 @@ import numpy as np
 from omegaconf import OmegaConf
 
 from qa_lightning.data.examples import QUESTION_TYPES
-from qa_lightning.errors import exit_on_user_error
-from qa_lightning.report import summary
-from qa_lightning.report.breakdowns import breakdowns
+from qa_lightning.errors import UserError, exit_on_user_error
+from qa_lightning.report import notes, summary
 from qa_lightning.report.claims import UNTESTED, verdicts
-from qa_lightning.report.statistics import paired_bootstrap
+from qa_lightning.report.page import run_groupings
+from qa_lightning.report.saved import saved_scores
+from qa_lightning.report.statistics import same_weights_difference
 from qa_lightning.report.system import System, load_systems
 from qa_lightning.report.table import Table, markdown_text
 from qa_lightning.runs.curve import read_curve
@@ -31,7 +32,7 @@ def keep(run: Run, target: Run) -> None:
     for name in ("manifest", "metrics", "curve"):
         shutil.copyfile(getattr(run.files, name), getattr(target.files, name))
     answers = read_json(run.files.answers)
-    del answers["id"], answers["guesses"]
+    answers = {key: column for key, column in answers.items() if key not in ("id", "guesses")}
     for rule, columns in answers["rules"].items():
         answers["rules"][rule] = {"f1": [round(f1, 1) for f1 in columns["f1"]]}
     write_json(target.files.answers, answers)
@@ -39,7 +40,7 @@ def keep(run: Run, target: Run) -> None:
 
 def routed_f1(systems: list[System]) -> tuple[np.ndarray, np.ndarray]:
     """Each question's F1 from the run that trained on every type, and from its own specialist."""
-    f1 = {system.config["data"]["question_type"]: system.question_f1() for system in systems}
+    f1 = {system.config["data"]["question_type"]: system.f1.mean(0) for system in systems}
     types = systems[0].column("type")
     return f1[None], np.select(
         [types == t for t in QUESTION_TYPES], [f1[t] for t in QUESTION_TYPES]
@@ -54,7 +55,7 @@ def _specialists(systems: list[System]) -> Table:
         [
             name,
             f"{control[own].mean():.1f}",
-            paired_bootstrap((routed - control)[own], documents[own]),
+            same_weights_difference(routed[None, own], control[None, own], documents[own]),
         ]
         for name, own in groups.items()
     ]
@@ -81,21 +82,18 @@ def _table(kind: str, systems: list[System]) -> Table:
     if kind == "rules":
         return summary.rules_table(systems[0])
     if kind == "types":
-        part = breakdowns(systems)[0]
-        rows = [[f"{e.label} ({e.rule})", *(f"{f1:.1f}" for f1 in own)] for e, own in part.rows]
-        return Table(["F1", *(f"{name} ({count:,})" for name, count in part.groups)], rows)
+        types = run_groupings(systems[0])[0]
+        means = types.table({f"{system.label} ({system.rule})": system.f1 for system in systems})
+        rows = [[label, *(f"{f1:.1f}" for f1 in own)] for label, own in means.items()]
+        names = (f"{name} ({n:,})" for name, n in zip(types.names, types.counts, strict=True))
+        return Table(["F1", *names], rows)
     if kind == "verdicts":
-        rows = [[v.claim, str(v), "; ".join(v.evidence)] for v in verdicts(systems)]
+        rows = [
+            [v.claim, str(v), f"{'; '.join(v.evidence)}. {v.allows}"] for v in verdicts(systems)
+        ]
         rows = [row for row in rows if row[1] != UNTESTED]
         return Table(["Claim", "Verdict", "Evidence (F1)"], rows)
     return summary.main_table(systems)
-
-
-def _scores(folder: Path) -> Table:
-    """From files that `qa-lightning evaluate --json` printed, each named after its readers."""
-    files = {path.stem: read_json(path) for path in sorted(folder.glob("*.json"))}
-    rows = [[n, s["decode"], f"{s['em']:.1f}", f"{s['f1']:.1f}"] for n, s in files.items()]
-    return Table(["Readers", "Rule", "EM", "F1"], rows)
 
 
 def rewritten(page: str) -> str:
@@ -104,11 +102,14 @@ def rewritten(page: str) -> str:
     def fill(block: re.Match[str]) -> str:
         opening, kind, folder, closing = block.groups()
         if kind == "scores":
-            return f"{opening}{_scores(RESULTS / folder).markdown()}{closing}"
+            (evaluations,), _ = saved_scores(RESULTS / folder)
+            return f"{opening}{evaluations.table.markdown()}{closing}"
         systems = load_systems(find_runs(RESULTS / folder))
+        if systems.left_out:
+            raise UserError(" ".join(systems.left_out))
         text = _table(kind, systems).markdown()
         if kind in ("table", "rules"):
-            remarks = [*summary.warnings(systems), *summary.notes(systems, rule=kind == "table")]
+            remarks = [*notes.warnings(systems), *notes.notes(systems, rule=kind == "table")]
             text += f"\n{markdown_text(' '.join(remarks))}\n"
         return f"{opening}{text}{closing}"
 

@@ -1,18 +1,13 @@
 """Commands that compare finished work."""
 
-from qa_lightning.cli.options import SweepFolder, say
+from qa_lightning.cli.options import SweepFolder
 
 
 def report(folder: SweepFolder) -> None:
     """Print a sweep's table, and write report.html with Markdown, CSV and LaTeX tables."""
-    from qa_lightning.report.page import write_report
-    from qa_lightning.report.summary import print_systems
-    from qa_lightning.report.system import load_systems
-    from qa_lightning.runs.run import find_runs
+    from qa_lightning.report.page import report_folder
 
-    systems = load_systems(find_runs(folder))
-    print_systems(systems)
-    say(f"Wrote {write_report(folder, systems)}, and table.md, table.csv and table.tex beside it.")
+    report_folder(folder)
 
 
 COMMANDS = (report,)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from qa_lightning.config.settings import flatten
+from qa_lightning.config.settings import flatten, is_operational
 from qa_lightning.data.downloads import SQUAD_CHECKSUMS
 
 ROW_KEYS = (
@@ -25,6 +25,11 @@ TABLE1 = {
     12: (200, 200, 4, 0.005, 0.5, "cumulative", 41.5, 55.9),
     13: (50, 50, 4, 0.005, 0.0, "cumulative", 40.1, 55.2),
 }
+ROW_HINTS = {
+    1: "base", 2: "last loss", 3: "neg. sampling", 4: "weighted loss", 5: "H=1", 6: "without A",
+    7: "H=10", 8: "d=300", 9: "l=200 drop=.3", 10: "l=200 drop=.3 lr=.01", 11: "l=200 lr=.01",
+    12: "l=200 drop=.5", 13: "d=l=50 drop=0",
+}  # fmt: skip
 MAIN_RESULT, MAIN_ROWS, MAIN_EPOCHS = (52.3, 63.8), (8, 1, 7), 10
 # Mao and Liu, Table 1, by decoding rule.
 MPCM_TABLE = {
@@ -33,6 +38,8 @@ MPCM_TABLE = {
     "clamp": (48.22, 59.5),
     "reestimate": (49.5, 61.27),
 }
+# Rules that need nothing added to a paper's model, so that any run can be shown under any of them.
+PLAIN_RULES = ("best_span", *MPCM_TABLE)
 _MPCM = {
     "model.hidden": 100, "model.perspectives": 50, "model.strategies": ["full", "max", "mean"],
     "model.dropout": 0.2, "model.separate_aggregators": False, "optim.lr": 0.002,
@@ -61,11 +68,15 @@ def _conditions(vectors: str, epochs: int | None, **more: Any) -> dict[str, Any]
     }  # fmt: skip
 
 
-def _table1(row: int, epochs: int) -> Published:
-    *values, em, f1 = TABLE1[row]
+def row_settings(row: int) -> dict[str, Any]:
+    """The settings that make a run this row of Table 1."""
     encoder = "plain" if row == 6 else "filter_context"
-    defining = dict(zip(ROW_KEYS, values, strict=True))
-    defining |= {"model.encoder": encoder, "model.filter": None}
+    printed = dict(zip(ROW_KEYS, TABLE1[row], strict=False))
+    return printed | {"model.encoder": encoder, "model.filter": None}
+
+
+def _table1(row: int, epochs: int) -> Published:
+    defining, (em, f1) = row_settings(row), TABLE1[row][-2:]
     vectors, pool = "glove_840b" if row == 8 else "glove_6b", {"model.pool": 16}
     if row in MAIN_ROWS and epochs >= MAIN_EPOCHS:
         source = "DCN report, best of three rows, on the hidden test set"
@@ -99,6 +110,13 @@ _PLAIN_SQUAD = {
     "data.name": "squad", "data.holdout": None, "data.question_type": None, "init_from": None,
     "optim.weight_decay": 0,
 }  # fmt: skip
+# Settings that the papers leave open, and Trainer arguments that leave the weights as they are.
+_ACCOUNTED_FOR = (
+    "model.name", "loss.negatives", "optim.clip", "optim.warmup", "optim.decay",
+    "trainer.max_epochs", "trainer.checks_per_epoch", "trainer.precision", "trainer.profiler",
+    "trainer.deterministic", "trainer.benchmark", "trainer.detect_anomaly",
+    "trainer.enable_progress_bar", "trainer.enable_model_summary", "trainer.num_sanity_val_steps",
+)  # fmt: skip
 
 
 def published(config: dict[str, Any], fingerprints: dict[str, str]) -> Published | None:
@@ -106,12 +124,24 @@ def published(config: dict[str, Any], fingerprints: dict[str, str]) -> Published
     return _matching(config) if fingerprints.get("dev") == SQUAD_CHECKSUMS["dev"] else None
 
 
+def _is_users_class(key: str, value: Any) -> bool:
+    return key.endswith("._target_") and bool(value) and not str(value).startswith("qa_lightning.")
+
+
+def users_own(config: dict[str, Any], section: str) -> bool:
+    """Whether the model, loss, optimizer or decoding rule is a class from outside the package."""
+    key = f"{section}._target_"
+    return _is_users_class(key, flatten(config).get(key))
+
+
 def _matching(config: dict[str, Any]) -> Published | None:
     flat = flatten(config)
     name = flat["model.name"]
     row = flat["row"] or (1 if name == "fc_dcn" else None)
     paper = _table1(row, flat["trainer.max_epochs"]) if row in TABLE1 else _MODELS.get(name)
-    if paper is None or flat["decode.name"] == "length_prior":
+    if paper is None or flat["decode.name"] not in PLAIN_RULES:
+        return None
+    if any(users_own(config, section) for section in ("model", "loss", "decode")):
         return None
     required = _PLAIN_SQUAD | paper.defining
     return paper if all(flat.get(key) == value for key, value in required.items()) else None
@@ -120,8 +150,20 @@ def _matching(config: dict[str, Any]) -> Published | None:
 def departures(config: dict[str, Any]) -> list[str]:
     """How a run that has a published figure differs from the settings that reproduce it."""
     flat, paper = flatten(config), _matching(config)
-    return [
+    if paper is None:
+        return []
+    changed = [
         f"{key}={flat.get(key)}" + ("" if value is None else f" (not {value})")
-        for key, value in (paper.conditions if paper else {}).items()
+        for key, value in paper.conditions.items()
         if flat.get(key) != value
     ]
+    known = {*_ACCOUNTED_FOR, *_PLAIN_SQUAD, *paper.defining, *paper.conditions}
+    added = [
+        f"{key}={value}"
+        for key, value in flat.items()
+        if key.partition(".")[0] in ("model", "loss", "optim", "trainer", "teacher")
+        and not (key in known or is_operational(key) or value is None or value is False)
+        and (_is_users_class(key, value) or not key.endswith("._target_"))
+    ]
+    callbacks = [f"callbacks.{name}" for name, on in (config.get("callbacks") or {}).items() if on]
+    return changed + added + callbacks

@@ -1,15 +1,17 @@
-"""A verdict on each of the reports' claims."""
+"""A verdict on each of the papers' claims."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+import numpy as np
 
 from qa_lightning.config.papers import departures
-from qa_lightning.report.statistics import Difference, compare, seed_margin
+from qa_lightning.report.statistics import Difference, same_weights_difference
 from qa_lightning.report.system import System
 from qa_lightning.runs.curve import read_curve
 
 SUPPORTED, CONTRADICTED, UNCLEAR, UNTESTED = "supported", "contradicted", "can't tell", "not tested"
-LITTLE = 2.0  # F1; the report calls its own gap of 1.7 between H=4 and H=1 small
+LITTLE = 2.0  # F1; the DCN report calls its own gap of 1.7 between H=4 and H=1 small
 
 
 @dataclass
@@ -19,48 +21,65 @@ class Verdict:
     evidence: list[str]
     provisional: bool = False
     """No configuration has a second seed, so the spread over seeds is unknown."""
+    bounds: list[str] = field(default_factory=list)
+    """For "can't tell": the largest effect that each undecided comparison allows."""
 
     def __str__(self) -> str:
         return self.outcome + (" (provisional)" if self.provisional else "")
 
-
-def _widened(difference: Difference, margin: float | None) -> tuple[float, float]:
-    """The range that neither the choice of articles nor the seeds rule out. NaN stays NaN."""
-    mean, low, high = difference
-    return min(low, mean - (margin or 0)), max(high, mean + (margin or 0))
+    @property
+    def allows(self) -> str:
+        return f"The data allows at most {'; '.join(self.bounds)}." if self.bounds else ""
 
 
-def judge_better(difference: Difference, margin: float | None) -> str:
-    low, high = _widened(difference, margin)
-    return SUPPORTED if low > 0 else CONTRADICTED if high < 0 else UNCLEAR
+def judge_better(difference: Difference) -> str:
+    return SUPPORTED if difference.low > 0 else CONTRADICTED if difference.high < 0 else UNCLEAR
 
 
-def judge_similar(difference: Difference, margin: float | None) -> str:
-    low, high = _widened(difference, margin)
-    if low > -LITTLE and high < LITTLE:
+def judge_similar(difference: Difference) -> str:
+    if difference.low > -LITTLE and difference.high < LITTLE:
         return SUPPORTED
-    return CONTRADICTED if low > LITTLE or high < -LITTLE else UNCLEAR
+    return CONTRADICTED if difference.low > LITTLE or difference.high < -LITTLE else UNCLEAR
+
+
+def _verdict(
+    claim: str, pairs: dict[tuple[str, str], Difference | None], similar: bool = False
+) -> Verdict:
+    """The claim is that each pair's first beats its second or, if `similar`, lies near it."""
+    outcomes, evidence, bounds = [], [], []
+    for (first, second), difference in pairs.items():
+        if difference is None:
+            evidence.append(f"needs {first} and {second}")
+            continue
+        outcomes.append((judge_similar if similar else judge_better)(difference))
+        evidence.append(f"{first} − {second}: {difference}")
+        if outcomes[-1] == UNCLEAR and not np.isnan(difference.low):
+            bounds.append(
+                f"{max(-difference.low, difference.high):.1f} F1 between {first} and {second}"
+                if similar
+                else f"{difference.high:.1f} F1 for {first} over {second}"
+            )
+    if not outcomes:
+        return Verdict(claim, UNTESTED, evidence)
+    if CONTRADICTED in outcomes:
+        return Verdict(claim, CONTRADICTED, evidence)
+    outcome = SUPPORTED if outcomes == [SUPPORTED] * len(pairs) else UNCLEAR
+    return Verdict(claim, outcome, evidence, bounds=bounds)
 
 
 def _between_rows(
     claim: str, rows: dict[int, System], pairs: list[tuple[int, int]], similar: bool = False
 ) -> Verdict:
-    outcomes, evidence, margin = [], [], None
-    for first, second in pairs:
-        if first not in rows or second not in rows:
-            evidence.append(f"needs rows {first} and {second}")
-            continue
-        seeds = len(rows[first].finished), len(rows[second].finished)
-        margin = seed_margin([system.scores("f1") for system in rows.values()], seeds)
-        difference = compare(rows[first], rows[second])
-        outcomes.append((judge_similar if similar else judge_better)(difference, margin))
-        seeds_note = "" if margin is None else f", seeds ±{margin:.1f}"
-        evidence.append(f"row {first} − row {second}: {difference}{seeds_note}")
-    if not outcomes:
-        return Verdict(claim, UNTESTED, evidence)
-    outcome = SUPPORTED if outcomes == [SUPPORTED] * len(pairs) else UNCLEAR
-    outcome = CONTRADICTED if CONTRADICTED in outcomes else outcome
-    return Verdict(claim, outcome, evidence, provisional=margin is None and outcome != UNCLEAR)
+    differences = {
+        (f"row {a}", f"row {b}"): rows[a].minus(rows.get(b)) if a in rows else None
+        for a, b in pairs
+    }
+    verdict = _verdict(claim, differences, similar)
+    if any(difference and not difference.covers_seeds for difference in differences.values()):
+        verdict.provisional = verdict.outcome != UNCLEAR
+        if verdict.bounds:
+            verdict.bounds[-1] += ", leaving the seeds' noise aside"
+    return verdict
 
 
 def _table1(rows: dict[int, System]) -> list[Verdict]:
@@ -77,12 +96,17 @@ def _table1(rows: dict[int, System]) -> list[Verdict]:
 
 
 def _reestimation(system: System | None) -> Verdict:
-    claim = "Re-estimation helps"
-    if system is None:
+    claim, rules = "Re-estimation helps", ("reestimate", "argmax")
+    if system is None or not all(map(system.has_rule, rules)):
         return Verdict(claim, UNTESTED, ["needs model=mpcm"])
-    # Both sides come from the same weights, so no seed stands between them.
-    difference = compare(system, system, "reestimate", "argmax")
-    return Verdict(claim, judge_better(difference, None), [f"reestimate − argmax: {difference}"])
+    first, second = map(system.f1_under, rules)
+    return _verdict(
+        claim, {rules: same_weights_difference(first, second, system.column("document"))}
+    )
+
+
+def _saw_a_whole_epoch(system: System) -> bool:
+    return any(row.get("epoch", 0) >= 1 for row in read_curve(system.finished[0].files.curve))
 
 
 def verdicts(systems: Sequence[System]) -> list[Verdict]:
@@ -90,8 +114,9 @@ def verdicts(systems: Sequence[System]) -> list[Verdict]:
     if not any(system.paper for system in systems):
         return []
     done = [system for system in systems if system.paper and system.finished]
-    usable = [e for e in done if read_curve(e.finished[0].files.curve)[-1]["epoch"] >= 1]
-    # Rows are compared only under the same overrides; the fullest such set speaks.
+    usable = list(filter(_saw_a_whole_epoch, done))
+    # Rows are compared only under the same overrides. Of several such tables, the one with the
+    # most rows is judged.
     tables: dict[tuple[str, ...], dict[int, System]] = {}
     for system in usable:
         if system.config["row"]:
@@ -101,7 +126,7 @@ def verdicts(systems: Sequence[System]) -> list[Verdict]:
     for verdict in found if len(tables) > 1 else ():
         verdict.evidence.append(f"with {' '.join(terms) or 'no overrides'}")
     mpcm = [system for system in usable if system.model == "mpcm"]
-    found.append(_reestimation(min(mpcm, key=lambda e: len(departures(e.config)), default=None)))
+    found.append(_reestimation(min(mpcm, key=lambda s: len(departures(s.config)), default=None)))
     for verdict in found:
         if verdict.outcome == UNTESTED and len(usable) < len(done):
             verdict.evidence.append("runs shorter than an epoch don't count")

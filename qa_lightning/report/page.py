@@ -1,82 +1,120 @@
-"""One self-contained page about a sweep, and its table as Markdown, CSV and LaTeX."""
+"""One self-contained page about a folder of runs, and its table as Markdown, CSV and LaTeX."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import jinja2
-
-from qa_lightning.report import summary
-from qa_lightning.report.breakdowns import breakdowns, changed_guesses, disagreements
+from qa_lightning.errors import UserError, explain, printable
+from qa_lightning.report import cases, latex, notes, summary
+from qa_lightning.report.breakdowns import Grouping, groupings
+from qa_lightning.report.charts import curve_charts, difference_chart
 from qa_lightning.report.claims import verdicts
-from qa_lightning.report.figures import curve_charts, difference_chart
-from qa_lightning.report.system import System
-from qa_lightning.report.table import markdown_text
-from qa_lightning.runs.curve import read_curve
-from qa_lightning.storage import write_text
+from qa_lightning.report.publish import publish, render, where
+from qa_lightning.report.saved import Section, saved_scores
+from qa_lightning.report.system import System, Systems, load_systems
+from qa_lightning.runs.run import find_runs
 
 
-def write_report(folder: Path, systems: Sequence[System]) -> Path:
-    table, remarks = (
-        summary.main_table(systems),
-        [*summary.warnings(systems), *summary.notes(systems)],
+def report_folder(folder: Path) -> None:
+    """Prints and writes the report of whatever the folder holds."""
+    saved, damaged = saved_scores(folder)
+    try:
+        systems = load_systems(find_runs(folder))
+    except UserError as error:
+        if not saved:
+            raise UserError(" ".join([str(error), *damaged])) from None
+        systems = Systems(left_out=[str(error)] if any(folder.rglob("run.json")) else [])
+    systems.left_out += damaged
+    if systems:
+        summary.print_systems(systems)
+    for section in saved:
+        section.table.print()
+        print(*map(printable, section.notes), sep="\n")
+    for sentence in () if systems else notes.left_out(systems):
+        print(printable(sentence))
+    written = _write(folder, systems, saved)
+    print(printable(where(written["report.html"], written)))
+
+
+def write_report(folder: Path, systems: Systems) -> Path:
+    """Returns the page's path."""
+    return _write(folder, systems, [])["report.html"]
+
+
+def _write(folder: Path, systems: Systems, saved: list[Section]) -> dict[str, Path]:
+    sections = list(saved)
+    if systems:
+        remarks = [*notes.warnings(systems), *notes.notes(systems)]
+        if count := len(systems.left_out):
+            remarks.append(f"Damaged files kept {count} result(s) out of this table.")
+        sections.insert(0, Section("Results", summary.main_table(systems), remarks))
+    page = render(
+        "report.html.jinja",
+        name=folder.resolve().name,
+        saved=saved,
+        left_out=notes.left_out(systems),
+        **(_contents(systems) if systems else {}),
     )
-    paragraphs = "".join(f"\n{markdown_text(remark)}\n" for remark in remarks)
-    write_text(folder / "table.md", table.markdown() + paragraphs)
-    write_text(folder / "table.csv", summary.numeric_table(systems).csv())
-    write_text(folder / "table.tex", table.latex(remarks))
-
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    page = environment.get_template("report.html.jinja").render(
-        name=folder.resolve().name, table=table, title=summary.title, **_contents(systems)
-    )
-    write_text(folder / "report.html", page)
-    return folder / "report.html"
+    files = {
+        "table.md": "\n".join(part.table.markdown(part.notes) for part in sections),
+        "table.csv": (summary.numeric_table(systems) if systems else saved[0].table).csv(),
+        "table.tex": latex.document(*(s.table.latex(s.notes, f"{s.title}.") for s in sections)),
+        "report.html": page,
+    }
+    return publish(folder, files)
 
 
-def _contents(systems: Sequence[System]) -> dict[str, Any]:
+def run_groupings(system: System) -> list[Grouping]:
+    lengths = system.column("answer_tokens"), system.column("passage_tokens")
+    return groupings(system.column("type"), *lengths, ~system.column("answerable"), "tokens")
+
+
+def _contents(systems: Systems) -> dict[str, Any]:
     done = [system for system in systems if system.finished]
     # Questions are compared one by one, so those parts show the commonest dev set.
-    sets = [system.dev_set for system in done]
-    peers = [system for system in done if system.dev_set == max(sets, key=sets.count)]
-    ranked = sorted(peers, key=lambda system: -system.scores("f1", rule="best_span").mean())
-    started = [e for e in systems if any(read_curve(run.files.curve) for run in e.runs)]
-    iterating = next((e for e in peers if len(e.finished[0].answers["guesses"]) > 1), None)
+    sets = [system.questions for system in done]
+    peers = [system for system in done if system.questions == max(sets, key=sets.count)]
+    rule = "best_span" if all(system.has_rule("best_span") for system in peers) else None
+    ranked = sorted(peers, key=lambda system: -system.scores("f1", rule=rule).mean())
     runs = [run for system in systems for run in system.runs]
-    pair = (ranked[0], ranked[0].base if ranked[0].base in peers else ranked[-1]) if ranked else ()
     return {
         "jobs": len(runs),
         "finished": sum(bool(run.metrics) for run in runs),
         "best": ranked[0] if len(ranked) > 1 else None,
-        "warnings": summary.warnings(systems),
-        "notes": summary.notes(systems),
-        "failures": summary.failures(systems),
-        "differences": _differences(systems),
+        "best_rule": rule,
+        "table": summary.main_table(systems),
+        "warnings": notes.warnings(systems),
+        "notes": notes.notes(systems),
+        "failures": notes.failures(systems),
+        "differences": difference_chart(systems),
         "verdicts": verdicts(systems),
         "rule_tables": [
-            (e, summary.rules_table(e)) for e in done if e.model == "mpcm" or len(done) == 1
+            (s, summary.rules_table(s)) for s in done if s.model == "mpcm" or len(done) == 1
         ],
-        "curves": list(zip(started, curve_charts(started), strict=True)) if started else [],
-        "breakdowns": breakdowns(peers) if peers else [],
-        "left_out": len(done) - len(peers),
-        "pair": pair,
-        "disagreements": disagreements(*pair) if len(ranked) > 1 else [],
-        "iterating": iterating,
-        "guesses": changed_guesses(iterating) if iterating else None,
+        "curves": curve_charts(systems),
+        "groupings": run_groupings(peers[0]) if peers else [],
+        "f1": {system.title: system.f1 for system in peers},
+        "on_other_questions": len(done) - len(peers),
+        **_cases(ranked),
     }
 
 
-def _differences(systems: Sequence[System]) -> str | None:
-    rows = []
-    for system in systems:
-        if (difference := summary.against_base(system)) and system.base:
-            ours, base = system.paper, system.base.paper
-            quoted = ours.f1 - base.f1 if ours and base and ours.source != base.source else None
-            rows.append((summary.title(system), difference, quoted))
-    return difference_chart(rows) if rows else None
+def _cases(ranked: list[System]) -> dict[str, Any]:
+    """The best line against its base, and a decoder's changes of mind."""
+    examples, no_cases = [], None
+    try:
+        examples = cases.dev_examples(ranked[0].finished[0]) if ranked else []
+    except (UserError, OSError) as error:
+        no_cases = f"The page quotes no questions: {explain(error)}"
+        print(printable(no_cases))
+    pair = None
+    if len(ranked) > 1:
+        pair = ranked[0], ranked[0].base if ranked[0].base in ranked else ranked[-1]
+    iterating = min(filter(cases.iterates, ranked), key=lambda s: s.position, default=None)
+    return {
+        "no_cases": no_cases,
+        "pair": pair,
+        "far_apart": cases.FAR_APART,
+        "disagreements": cases.disagreements(*pair, examples) if pair else [],
+        "iterating": iterating,
+        "guesses": cases.changed_guesses(iterating, examples) if iterating else None,
+    }

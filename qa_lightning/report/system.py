@@ -7,8 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from qa_lightning.config.papers import Published, published
+from qa_lightning.config.papers import PLAIN_RULES, Published, published
 from qa_lightning.config.settings import identity
+from qa_lightning.errors import UserError
+from qa_lightning.report.checks import damage, scored_questions
+from qa_lightning.report.labels import differing_terms, row_hint, true_terms
+from qa_lightning.report.statistics import Difference, Sample, paired_difference
 from qa_lightning.runs.run import Run
 from qa_lightning.storage import digest
 
@@ -22,18 +26,31 @@ class System:
     rule: str = ""
     """The decoding rule under which it is shown."""
     base: "System | None" = field(default=None, repr=False)
+    """The line that its ΔF1 is against."""
+    relatives: list["System"] = field(default_factory=list, repr=False)
+    """The finished lines of the same model that were scored on the same questions."""
 
     @property
     def config(self) -> dict[str, Any]:
         return self.runs[0].config
 
-    @property
+    @cached_property
     def terms(self) -> list[str]:
-        return self.runs[0].terms
+        return true_terms(self.runs[0])
+
+    @property
+    def title(self) -> str:
+        """The label, with a reminder of what a row of Table 1 tests."""
+        hint = row_hint(self.config) if self.label == f"row{self.config['row'] or 0:02}" else ""
+        return f"{self.label} {hint}".strip()
 
     @property
     def model(self) -> str:
         return self.config["model"]["name"]
+
+    @property
+    def position(self) -> int:
+        return min(run.position for run in self.runs)
 
     @property
     def finished(self) -> list[Run]:
@@ -45,11 +62,18 @@ class System:
 
     @property
     def dev_set(self) -> str:
-        """Equal for systems that were scored on the same questions."""
-        fingerprints = self.runs[0].fingerprints
-        return fingerprints.get("dev") or digest(
-            fingerprints["train"], self.config["data"]["holdout"]
-        )
+        """Equal for systems that were to be scored on the same file, or the same part of it."""
+        fingerprints, data = self.runs[0].fingerprints, self.config["data"]
+        source = fingerprints.get("dev") or (fingerprints["train"], data["holdout"])
+        return digest(source, data.get("columns") or None, data.get("no_answer"))
+
+    @cached_property
+    def questions(self) -> str:
+        """Equal for finished systems that can be compared question by question."""
+        return digest(self.dev_set, _questions(self.finished[0]))
+
+    def has_rule(self, rule: str) -> bool:
+        return all(rule in run.metrics["rules"] for run in self.finished)
 
     def scores(self, *keys: str, rule: str | None = None) -> np.ndarray:
         """A figure of `metrics.json`, for each finished seed."""
@@ -60,46 +84,117 @@ class System:
 
     def column(self, name: str) -> np.ndarray:
         """A property of each scored question."""
-        answers = self.finished[0].answers
-        return np.array(answers[name])[answers["answerable"]]
+        return np.array(self.finished[0].answers[name])[scored_questions(self.finished[0])]
 
-    def question_f1(self, rule: str | None = None) -> np.ndarray:
-        """Each scored question's F1, averaged over the seeds."""
-        f1 = [run.answers["rules"][rule or self.rule]["f1"] for run in self.finished]
-        return np.mean(f1, 0)[self.finished[0].answers["answerable"]]
+    def f1_under(self, rule: str) -> np.ndarray:
+        """(seeds, scored questions)."""
+        f1 = np.array([run.answers["rules"][rule]["f1"] for run in self.finished], float)
+        return f1[:, scored_questions(self.finished[0])]
+
+    @cached_property
+    def f1(self) -> np.ndarray:
+        return self.f1_under(self.rule)
+
+    def minus(self, other: "System | None") -> Difference | None:
+        """The difference in F1; None unless both have been scored on the same questions."""
+        if not (other and self.finished and other.finished and self.questions == other.questions):
+            return None
+        first, second = (Sample(s.f1, [r.f1 for r in s.relatives]) for s in (self, other))
+        return paired_difference(first, second, self.column("document"))
 
 
-def load_systems(runs: Sequence[Run]) -> list[System]:
-    grouped: dict[str, dict[int, Run]] = {}
-    for run in runs:
-        settings = identity(run.config)
-        seed = settings.pop("seed")
-        seeds = grouped.setdefault(digest(settings, run.fingerprints), {})
-        if seed not in seeds or not seeds[seed].metrics:  # a copy of a run is not another seed
-            seeds[seed] = run
-    systems = [System([seeds[seed] for seed in sorted(seeds)]) for seeds in grouped.values()]
-    systems.sort(key=lambda e: (e.model != "fc_dcn", e.terms[0], len(e.terms), e.terms))
-    shared = shared_terms(systems)
-    rules = {system.model: system.paper.rule for system in systems if system.paper}
+class Systems(list[System]):
+    """A table's lines, and a sentence for each run that was left out of them."""
+
+    def __init__(self, systems: Sequence[System] = (), left_out: Sequence[str] = ()) -> None:
+        super().__init__(systems)
+        self.left_out = list(left_out)
+
+
+def load_systems(runs: Sequence[Run]) -> Systems:
+    systems = _grouped(runs)
+    if runs and not systems:
+        raise UserError(" ".join(systems.left_out))
+    systems.sort(key=lambda s: (s.model != "fc_dcn", s.terms[0], s.position, len(s.terms), s.terms))
+    _label(systems)
+    papers_rules = {system.model: system.paper.rule for system in systems if system.paper}
+    finished = [system for system in systems if system.finished]
     for system in systems:
-        system.label = " ".join(term for term in system.terms if term not in shared)
         own = system.config["decode"]["name"]
-        system.rule = own if own == "length_prior" else rules.get(system.model, own)
+        rule = papers_rules.get(system.model, own) if own in PLAIN_RULES else own
+        system.rule = rule if system.has_rule(rule) else own
         system.base = _base(system, systems)
-    labels = [system.label for system in systems]
-    for system in systems:
-        if labels.count(system.label) > 1:
-            system.label += f" ({system.runs[0].path})"
+    for system in finished:
+        kind = system.model, system.questions
+        system.relatives = [other for other in finished if (other.model, other.questions) == kind]
     return systems
 
 
 def shared_terms(systems: Sequence[System]) -> list[str]:
-    return [term for term in systems[0].terms[1:] if all(term in e.terms for e in systems)]
+    return [term for term in systems[0].terms[1:] if all(term in s.terms for s in systems)]
 
 
-def _base(system: System, systems: list[System]) -> System | None:
-    """Row 1 under the same overrides, if it is there; otherwise the model's first system."""
-    peers = [e for e in systems if (e.model, e.dev_set) == (system.model, system.dev_set)]
-    first_rows = [e for e in peers if e.terms == ["row01", *system.terms[1:]] and e is not system]
-    base = (first_rows or peers)[0]
+def _questions(run: Run) -> list[Any]:
+    return [run.answers["document"], scored_questions(run).tolist()]
+
+
+def _grouped(runs: Sequence[Run]) -> Systems:
+    grouped: dict[str, dict[int, Run]] = {}
+    left_out = []
+    for run in runs:
+        if sentence := damage(run):
+            left_out.append(sentence)
+            continue
+        settings = identity(run.config)
+        seed = settings.pop("seed")
+        name = run.config.get("name")
+        seeds = grouped.setdefault(
+            digest(repr(sorted(settings.items())), run.fingerprints, name), {}
+        )
+        sibling = next((other for other in seeds.values() if other.metrics), None)
+        if run.metrics and sibling and _questions(run) != _questions(sibling):
+            left_out.append(
+                f"{run.files.answers} holds other questions than {sibling.files.answers}, "
+                "though their settings differ only in the seed."
+            )
+        elif seed not in seeds or not seeds[seed].metrics:  # a copy of a run is not another seed
+            seeds[seed] = run
+    systems = [System([seeds[seed] for seed in sorted(seeds)]) for seeds in grouped.values()]
+    return Systems(systems, left_out)
+
+
+def _label(systems: Sequence[System]) -> None:
+    """By its name or its own terms; then, where lines would read alike, by whatever parts them."""
+    shared = shared_terms(systems) if systems else []
+    for system in systems:
+        own = " ".join(term for term in system.terms if term not in shared)
+        system.label = system.config.get("name") or own
+    for alike in _namesakes(systems):
+        for system, terms in zip(alike, differing_terms([s.config for s in alike]), strict=True):
+            typed = [term for term in system.terms if not all(term in s.terms for s in alike)]
+            by_terms = len({tuple(s.terms) for s in alike}) == len(alike)
+            system.label = " ".join([system.label, *(typed if by_terms else terms)])
+    for alike in _namesakes(systems):
+        for system in alike:
+            system.label += f" ({system.runs[0].path})"
+
+
+def _namesakes(systems: Sequence[System]) -> list[list[System]]:
+    by_label: dict[str, list[System]] = {}
+    for system in systems:
+        by_label.setdefault(system.label, []).append(system)
+    return [alike for alike in by_label.values() if len(alike) > 1]
+
+
+def _base(system: System, systems: Sequence[System]) -> System | None:
+    """Row 1 under the same overrides, if it is there; otherwise the first job that was asked for.
+
+    Beside row 1, another model's lines are an experiment of their own, with their own first job.
+    """
+    peers = [other for other in systems if other.dev_set == system.dev_set]
+    if any(other.terms[0] == "row01" for other in peers):
+        peers = [other for other in peers if other.model == system.model]
+    first_rows = [other for other in peers if other.terms[0] == "row01"]
+    matching = [s for s in first_rows if s.terms[1:] == system.terms[1:] and s is not system]
+    base = min(matching or first_rows or peers, key=lambda other: other.position)
     return None if base is system else base

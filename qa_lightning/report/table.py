@@ -2,47 +2,75 @@
 
 import csv
 import io
+import itertools
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
-_LATEX = {
-    **{character: "\\" + character for character in "&%$#_{}"},
-    "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
-    "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}",
-    "±": r"$\pm$", "Δ": r"$\Delta$", "−": "$-$", "\n": " ",
-}  # fmt: skip
+import rich.box
+import rich.table
+from rich.console import Console
+from rich.text import Text
+
+from qa_lightning.errors import printable
+from qa_lightning.report import latex
 
 
 @dataclass
 class Table:
     header: list[str]
     rows: list[list[Any]]
+    groups: list[str] = field(default_factory=list)
+    """If not empty, each column's upper heading, which neighbours share; "" where it has none."""
+
+    @classmethod
+    def from_records(cls, records: Sequence[dict[str, Any]]) -> "Table":
+        """A column for each key that has a value somewhere."""
+        header = list(dict.fromkeys(key for record in records for key in record))
+        rows = [[record.get(key, "") for key in header] for record in records]
+        return cls(header, rows).without_empty_columns()
 
     def without_empty_columns(self) -> "Table":
         kept = [i for i in range(len(self.header)) if any(row[i] != "" for row in self.rows)]
-        return Table([self.header[i] for i in kept], [[row[i] for i in kept] for row in self.rows])
-
-    def markdown(self) -> str:
-        lines = [[markdown_text(str(cell)) for cell in row] for row in (self.header, *self.rows)]
-        lines.insert(1, ["---"] * len(self.header))
-        return "".join(f"| {' | '.join(line)} |\n" for line in lines)
-
-    def latex(self, notes: list[str]) -> str:
-        def escaped(text: Any) -> str:
-            return str(text).translate(str.maketrans(_LATEX))
-
-        header, *rows = (
-            " & ".join(map(escaped, row)) + r" \\" for row in (self.header, *self.rows)
+        return Table(
+            [self.header[i] for i in kept],
+            [[row[i] for i in kept] for row in self.rows],
+            [self.groups[i] for i in kept] if self.groups else [],
         )
-        lines = [
-            r"% Needs \usepackage{booktabs,graphicx}.",
-            r"\begin{table*}\centering\resizebox{\textwidth}{!}{%",
-            rf"\begin{{tabular}}{{l{'r' * (len(self.header) - 1)}}}",
-            r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}}",
-            rf"\caption{{{escaped(' '.join(notes))}}}", r"\end{table*}",
-        ]  # fmt: skip
-        return "\n".join(lines) + "\n"
+
+    @property
+    def spans(self) -> list[tuple[str, int]]:
+        """Each upper heading, and the number of columns under it."""
+        return [(name, len(list(run))) for name, run in itertools.groupby(self.groups)]
+
+    def _whole_header(self, joint: str) -> list[str]:
+        """For a form with one row of headings: an upper heading joins its first column's."""
+        upper = [name for group, count in self.spans for name in (group, *[""] * (count - 1))]
+        pairs = itertools.zip_longest(upper, self.header)
+        return [f"{group}{joint}{name}" if group else name for group, name in pairs]
+
+    def markdown(self, notes: Sequence[str] = ()) -> str:
+        rows = (self._whole_header(": "), *self.rows)
+        lines = [[markdown_text(str(cell)) for cell in row] for row in rows]
+        lines.insert(1, ["---"] * len(self.header))
+        paragraphs = "".join(f"\n{_paragraph(note)}\n" for note in notes)
+        return "".join(f"| {' | '.join(line)} |\n" for line in lines) + paragraphs
+
+    def latex(self, notes: Sequence[str], caption: str = "Results.") -> str:
+        """A float, for `latex.document`."""
+        header, *rows = (
+            " & ".join(latex.escaped(str(cell)) for cell in row) + r" \\"
+            for row in (self.header, *self.rows)
+        )
+        upper, rules, first = [], [], 1
+        for name, count in self.spans:
+            upper.append(rf"\multicolumn{{{count}}}{{c}}{{{latex.escaped(name)}}}")
+            rules += [rf"\cmidrule(lr){{{first}-{first + count - 1}}}"] if name else []
+            first += count
+        above = [" & ".join(upper) + r" \\", "".join(rules)] if upper else []
+        columns = "l" + "r" * (len(self.header) - 1)
+        return latex.table_float(columns, [*above, header, r"\midrule", *rows], caption, notes)
 
     def csv(self) -> str:
         def inert(cell: Any) -> Any:
@@ -53,7 +81,22 @@ class Table:
         csv.writer(buffer).writerows(map(inert, row) for row in (self.header, *self.rows))
         return buffer.getvalue()
 
+    def print(self) -> None:
+        shown = rich.table.Table(box=rich.box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+        for index, name in enumerate(self._whole_header("\n")):
+            heading = printable(name).replace(", ", ",\n").replace("Paper ", "Paper\n")
+            shown.add_column(Text(heading), justify="right" if index else "left")
+        for row in self.rows:
+            shown.add_row(*(Text(printable(str(cell))) for cell in row))
+        # A narrow terminal may wrap a line, but must cut no number.
+        Console(width=100_000).print(shown)
+
 
 def markdown_text(text: str) -> str:
     special = r"[\\`*|<>&$~]|\](?=[(\[:])|(?<![^\W_])_|_(?![^\W_])"
-    return re.sub(special, r"\\\g<0>", " ".join(text.split()))
+    return re.sub(special, r"\\\g<0>", " ".join(printable(text).split()))
+
+
+def _paragraph(text: str) -> str:
+    """A note may open with a label, which must not start a heading or a list."""
+    return re.sub(r"^(\d*)([#+\-.)](?=[# ]))", r"\1\\\2", markdown_text(text))
