@@ -41,6 +41,8 @@ class Corpus:
     examples: list[Example]
     notes: dict[str, list[str]]
     """For each kind of repair or gap, the questions that it applies to."""
+    misread: str | None = None
+    """Why the answers can't be trusted, if they can't."""
 
 
 def check_limits(question: str, passage: str, place: str) -> None:

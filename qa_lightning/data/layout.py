@@ -12,3 +12,11 @@ class Layout:
     """The text that marks a question as unanswerable."""
     encoding: str | None = None
     """UTF-8 unless named."""
+
+
+def option(setting: str, value: str) -> str:
+    """Both spellings of one of these settings, for a message: a command's and a training run's."""
+    flag = setting.replace("_", "-") + " "
+    if setting.startswith("columns."):
+        flag = setting.replace("columns.", "column ") + "="
+    return f"--{flag}{value} (in training, data.{setting}={value})"

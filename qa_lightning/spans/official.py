@@ -17,6 +17,7 @@ import numpy as np
 
 from qa_lightning.data.encoded import Encoded
 from qa_lightning.data.examples import QUESTION_TYPES, Example, question_type
+from qa_lightning.data.layout import option
 from qa_lightning.errors import UserError
 
 _PUNCTUATION = str.maketrans("", "", string.punctuation)
@@ -141,7 +142,7 @@ def require_answers(examples: list[Example], path: Path) -> list[Example]:
     if not any(example.labelled for example in examples):
         raise UserError(
             f"{path} has no answers to score against; if they are under another name, give it with "
-            "--column answer=NAME (in training, data.columns.answer=NAME)."
+            f"{option('columns.answer', 'NAME')}."
         )
     return examples
 

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from qa_lightning.data import files
 from qa_lightning.data.examples import split_by_document, to_squad
+from qa_lightning.data.files import corpus as notes
 from qa_lightning.data.locate import locate
 from qa_lightning.errors import UserError
 from tests.helpers import example
@@ -155,10 +156,10 @@ def test_gaps_are_named_and_nothing_is_dropped(tmp_path):
     assert [e.spans for e in corpus.examples[:3]] == [((0, 5),), ((11, 16),), ()]
     assert corpus.examples[2].references == ("the moon",)
     assert {kind: [case.split()[0] for case in cases] for kind, cases in corpus.notes.items()} == {
-        files.NO_ID: [generated], files.MOVED: ["a"], files.REPEATED_ID: ["a#3"],
-        files.NOT_FOUND: ["a#3"], files.UNANSWERABLE: ["a#2"], files.NOT_LABELLED: ["c"],
-        files.BLANK_QUESTION: ["b"],
-        files.BLANK_PASSAGE: ["c"],
+        notes.NO_ID: [generated], notes.MOVED: ["a"], notes.REPEATED_ID: ["a#3"],
+        notes.NOT_FOUND: ["a#3"], notes.UNANSWERABLE: ["a#2"], notes.NOT_LABELLED: ["c"],
+        notes.BLANK_QUESTION: ["b"],
+        notes.BLANK_PASSAGE: ["c"],
     }  # fmt: skip
 
 
@@ -204,7 +205,7 @@ def test_mrqa_trains_on_the_span_and_scores_against_the_answers(tmp_path):
             "not a number",
         ),
         ("a.json", "[" * 100_000, "nested too deeply"),
-        ("a.csv", "text,query\na,b\n", 'no header row with "context" and "question"'),
+        ("a.csv", "text,query\na,b\n", 'header row: there is no "question"'),
         ("a.csv", "context,question,answer\na, b,c,d\n", "line 2: the row has 4 cells"),
         ("a.csv", 'context,question\nok,ok\n"open,q\n', "line 3: a quotation mark"),
         ("a.csv", "context,question,answer,answer\na,b,a,a\n", 'two columns are named "answer"'),

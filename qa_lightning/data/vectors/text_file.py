@@ -1,32 +1,33 @@
 """Parses GloVe and word2vec text files."""
 
 import codecs
-import gzip
 import itertools
 import re
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
+from qa_lightning.data.files.content import open_unpacked
 from qa_lightning.errors import UserError
 
+MAX_BYTES = 20_000_000_000  # GloVe 840B has 5.6 GB
+MAX_LINE_BYTES = 1_000_000
 _CHUNK_LINES = 20_000
-_NUMBER = re.compile(rb"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
+_WORD2VEC_HEADER = re.compile(rb" *(\d{1,12}) +(\d{1,9})")  # the count of words, and of numbers
+_NUMBER = re.compile(rb"[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?")
 
 
 def _lines(path: Path) -> Iterator[tuple[int, bytes]]:
     # Bytes, because words may hold characters that text methods take for spaces or line ends.
-    try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            for number, line in enumerate(file, 1):
-                if number == 1:
-                    line = line.removeprefix(codecs.BOM_UTF8)
-                if line := line.rstrip().replace(b"\t", b" "):
-                    yield number, line
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise UserError(f"{path}: the gzip file is damaged ({error}).") from None
+    with open_unpacked(path, MAX_BYTES) as file:
+        for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), 1):
+            if len(line) > MAX_LINE_BYTES:
+                raise UserError(
+                    f"{path}, line {number}: longer than the limit of {MAX_LINE_BYTES:,} bytes."
+                )
+            if line := line.removeprefix(codecs.BOM_UTF8 * (number == 1)).rstrip():
+                yield number, line.replace(b"\t", b" ")
 
 
 def _width(line: bytes) -> int:
@@ -45,19 +46,20 @@ def _split(line: bytes, dim: int, place: str) -> tuple[bytes, bytes]:
     return word.strip(), b" ".join(fields)
 
 
-def _parse(rows: list[bytes]) -> np.ndarray | None:
+def _parse(rows: list[bytes], dim: int) -> np.ndarray | None:
     try:
         table = np.loadtxt(rows, np.float32, comments=None, ndmin=2)
     except ValueError:
         return None
-    return table.astype(np.float16) if (abs(table) <= np.finfo(np.float16).max).all() else None
+    sound = table.shape == (len(rows), dim) and (abs(table) <= np.finfo(np.float16).max).all()
+    return table.astype(np.float16) if sound else None
 
 
 def read_vector_file(path: Path) -> tuple[list[str], np.ndarray]:
     lines = _lines(path)
     head = list(itertools.islice(lines, 50))
     promised = None
-    if head and (header := re.fullmatch(rb" *(\d+) +(\d+)", head[0][1])):  # word2vec's first line
+    if head and (header := _WORD2VEC_HEADER.fullmatch(head[0][1])):
         promised, dim = int(header[1]), int(header[2])
         del head[0]
     else:
@@ -73,8 +75,8 @@ def read_vector_file(path: Path) -> tuple[list[str], np.ndarray]:
     remaining = itertools.chain(head, lines)
     while chunk := list(itertools.islice(remaining, _CHUNK_LINES)):
         pairs = [_split(line, dim, f"{path}, line {number}") for number, line in chunk]
-        if (table := _parse([numbers for _, numbers in pairs])) is None:
-            bad = next(i for i, (_, numbers) in enumerate(pairs) if _parse([numbers]) is None)
+        if (table := _parse([numbers for _, numbers in pairs], dim)) is None:
+            bad = next(i for i, (_, numbers) in enumerate(pairs) if _parse([numbers], dim) is None)
             raise UserError(
                 f"{path}, line {chunk[bad][0]}: expected {dim} finite numbers within ±65,504."
             )
