@@ -11,7 +11,7 @@ defaults:
   - budget: paper
   - optional budget_for_model: ${budget}_${model}
   - override hydra/sweeper: qa_lightning
-  - override hydra/launcher: joblib
+  - override hydra/launcher: local
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
