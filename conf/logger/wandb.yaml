@@ -1,4 +1,5 @@
 name: wandb
-project: qa_lightning
+project: null  # as your W&B settings say, or else qa_lightning
 entity: null
-mode: auto  # online if logged in, else offline
+mode: auto     # or online, offline; auto follows your W&B settings, and is offline without a login
+reveal: []     # settings whose text W&B may see, such as [model.pretrained]

@@ -1,24 +1,34 @@
 """Commands that talk to W&B."""
 
+from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from qa_lightning.cli.options import SweepFolder, say
 
+Project = Annotated[
+    str | None,
+    Option(help="The W&B project; default: the runs' own, your W&B settings', or qa_lightning."),
+]
+Entity = Annotated[str | None, Option(help="The W&B team; default: the runs' own, or yours.")]
+
 
 def dashboard(
-    project: Annotated[str, Option(help="The W&B project.")] = "qa_lightning",
-    entity: Annotated[str | None, Option(help="The W&B team; default: your own.")] = None,
+    folder: Annotated[
+        Path | None, Argument(help="A sweep's folder, for a view of that sweep alone.")
+    ] = None,
+    project: Project = None,
+    entity: Entity = None,
 ) -> None:
     """Create the W&B workspace that compares runs, or update the one made before."""
     from qa_lightning.tracking.dashboard import save_workspace
 
-    say(save_workspace(project, entity))
+    say(save_workspace(folder, project, entity))
 
 
-def sync(folder: SweepFolder) -> None:
-    """Upload the offline W&B runs of a sweep's finished jobs."""
+def sync(folder: SweepFolder, project: Project = None, entity: Entity = None) -> None:
+    """Upload the finished runs that were offline, or that W&B did not get whole."""
     from qa_lightning.tracking.sync import sync_runs
 
-    say(f"Uploaded {sync_runs(folder)} run(s).")
+    say(f"Uploaded {sync_runs(folder, project, entity)} run(s).")

@@ -1,4 +1,4 @@
-"""Sends a run's curve to its folder and to W&B."""
+"""Sends a run's curve to its folder, and to W&B or TensorBoard."""
 
 import os
 

@@ -1,183 +1,243 @@
-"""Reads real offline W&B files back. Nothing here reaches a server."""
+"""W&B's real client, against a server on loopback."""
 
-import json
-import os
 import signal
-import struct
-import subprocess
+import threading
+import time
 from pathlib import Path
 
 import psutil
 import pytest
-from wandb.proto.wandb_internal_pb2 import Record
+import wandb
+from click.testing import CliRunner
+from wandb.cli import cli as wandb_cli
+from wandb.sdk.lib.run_stopping import RunStopChecker
 
-from qa_lightning.config import papers
-from qa_lightning.data.examples import QUESTION_TYPES
-from qa_lightning.data.toy import toy_corpus
-from qa_lightning.runs.curve import read_curve
-from qa_lightning.storage import fingerprint, write_json
-from qa_lightning.tracking import dashboard, sync
-from qa_lightning.tracking.wandb_keys import is_logged_in
-from tests.helpers import CLI, SHORT, call, load, once_at
-
-BLOCK, HEADER = 32768, 7
-
-
-def records(path):
-    """W&B's log is LevelDB's: blocks of checksummed pieces, after a seven-byte file header."""
-    data, position, pending = path.read_bytes(), HEADER, b""
-    while position + HEADER <= len(data):
-        if (room := -position % BLOCK) < HEADER:
-            position += room
-        _, size, kind = struct.unpack_from("<IHB", data, position)
-        pending += data[position + HEADER : position + HEADER + size]
-        position += HEADER + size
-        if kind in (1, 4):  # whole, or last
-            yield Record.FromString(pending)
-            pending = b""
+from qa_lightning.storage import write_json
+from qa_lightning.tracking.account import end_helper, is_logged_in
+from qa_lightning.tracking.wandb_run import _DEFAULTS
+from tests.tracking.driving import (
+    METRICS,
+    WHOLE_CURVE,
+    assert_has_one_whole_run,
+    curve_of,
+    finish,
+    log_steps,
+    offline_run,
+    resume_from_step_3,
+    run_whole,
+    started,
+    toy_job,
+)
+from tests.tracking.server import HANG
 
 
-def offline_run(folder):
-    (path,) = Path(folder).glob("wandb/offline-run-*/*.wandb")
-
-    def values(items):
-        return {
-            item.key or ".".join(item.nested_key): json.loads(item.value_json) for item in items
-        }
-
-    found = list(records(path))
-    run = next(record.run for record in found if record.HasField("run"))
-    return {
-        "id": run.run_id,
-        "group": run.run_group,
-        "config": values(run.config.update),
-        "history": [values(r.history.item) for r in found if r.HasField("history")],
-        "summary": values(item for record in found for item in record.summary.update),
-        "exit": [record.exit.exit_code for record in found if record.HasField("exit")],
-    }
+def wandb_command(*arguments):
+    assert CliRunner().invoke(wandb_cli.cli, arguments).exit_code == 0
+    end_helper()
 
 
-def test_a_sweep_makes_one_offline_run_per_job_in_one_group(tmp_path, command, monkeypatch):
-    call(CLI, "sweep", "table1", *SHORT, "logger=wandb", "table1=row02,row07", f"out={tmp_path}")
-    folders = sorted(tmp_path.glob("row*"))
-    first, second = map(offline_run, folders)
-    assert first["id"] != second["id"] and first["group"] == second["group"] != ""
-    columns = {
-        "d": 24,
-        "l": 16,
-        "H": 10,
-        "rate": 0.005,
-        "dropout": 0.1,
-        "loss": "cumulative",
-        "model": "fc_dcn",
-    }
-    assert columns.items() <= second["config"].items() and first["config"]["loss"] == "last"
-    assert second["summary"]["final/f1"] == load(folders[1] / "metrics.json")["f1"]
-    assert "paper/f1" not in second["summary"] and second["exit"] == [0]
-
-    assert "wandb login" in command("sync", tmp_path, status=1)
-    monkeypatch.setenv("WANDB_API_KEY", "x" * 40)
-    sent = []
-
-    def upload(arguments, check):
-        sent.append(arguments[4:])
-        next(Path(arguments[4]).glob("*.wandb")).with_suffix(".wandb.synced").touch()
-
-    monkeypatch.setattr(subprocess, "run", upload)
-    assert "1 of 2 runs did not upload" in command("sync", tmp_path, status=1)
-    assert "Uploaded 1" in command("sync", tmp_path)
-    assert list(map(len, sent)) == [2, 1] and not sync.unsynced_runs(tmp_path)
+def wait_until(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
 
 
-def test_a_resumed_run_is_one_run_with_one_whole_curve(train):
-    with pytest.MonkeyPatch.context() as patch:
-        once_at(patch, "training_step", 4, lambda _: os.kill(os.getpid(), signal.SIGINT))
-        train(*SHORT, "logger=wandb", "out=run", status=130)
-    before = offline_run("run")
-    train(*SHORT, "logger=wandb", "out=run")
-    after = offline_run("run")
-    assert after["id"] == before["id"]
-    assert [row["step"] for row in after["history"]] == [
-        row["step"] for row in read_curve(Path("run/curve.csv"))
+def stop_at_step_5(job):
+    with pytest.raises(KeyboardInterrupt), started(job) as tracker:
+        log_steps(tracker, 1, 5)
+        raise KeyboardInterrupt
+
+
+def test_an_online_run_arrives_whole_and_leaves_nothing_to_sync(server, command, capsys):
+    run_whole(toy_job(group="table1-abc123"))
+    run = assert_has_one_whole_run(server)
+    assert f"/me/qa_lightning/runs/{run.about['name']}" in capsys.readouterr().out
+    assert run.about["groupName"] == "table1-abc123"
+    assert run.about["displayName"] == "fc_dcn data=toy seed=0"
+    assert run.history[-1] | {"epoch": 2, "dev/f1": 0.75} == run.history[-1]
+    assert run.summary["type/who/f1"] == run.summary["rule/best_span/f1"] == 50
+    assert "Uploaded 0" in command("sync", "run")
+
+
+def test_wandb_offline_and_disabled_are_honoured_unless_an_override_says_otherwise(server, command):
+    wandb_command("offline")
+    run_whole(toy_job(out="offline"))
+    assert curve_of(offline_run("offline")["history"]) == WHOLE_CURVE
+    wandb_command("disabled")
+    run_whole(toy_job(out="disabled"))
+    assert not Path("disabled/wandb").exists() and "Uploaded 0" in command("sync", "disabled")
+    assert server.received == []
+    run_whole(toy_job(mode="online"))
+    assert_has_one_whole_run(server)
+
+
+def test_the_users_settings_apply_where_no_override_does(server, monkeypatch):
+    mine = {"PROJECT": "p", "ENTITY": "e", "RUN_GROUP": "g", "NAME": "n", "TAGS": "a,b"}
+    for name, value in (mine | {"RUN_ID": "shared"}).items():
+        monkeypatch.setenv(f"WANDB_{name}", value)
+    run_whole(toy_job(group="table1-abc123"))
+    job = toy_job(out="other", project="qa_lightning", entity="team")
+    job.settings.name = "My idea"
+    run_whole(job)
+    keys = ("project", "entity", "groupName", "displayName", "tags")
+    assert [[run.about[key] for key in keys] for run in server.runs.values()] == [
+        ["p", "e", "g", "n", ["a", "b"]],
+        ["qa_lightning", "team", "g", "My idea", ["a", "b"]],
     ]
 
 
-def test_the_death_of_wandbs_helper_costs_neither_training_nor_the_curve(train, monkeypatch):
-    def kill_helper(_):
-        helpers = [p for p in psutil.Process().children(True) if "wandb-core" in p.name()]
-        assert helpers
-        for helper in helpers:
-            helper.kill()
-        psutil.wait_procs(helpers, 10)
-
-    once_at(monkeypatch, "training_step", 2, kill_helper)
-    assert "W&B stopped answering" in train(*SHORT, "logger=wandb", "out=run")
-    run = offline_run("run")
-    assert len(run["history"]) == len(read_curve(Path("run/curve.csv"))) == 8
-    assert run["summary"]["final/f1"] == load(Path("run/metrics.json"))["f1"]
-
-
-def names_in(value):
-    if isinstance(value, list):
-        return {name for item in value for name in names_in(item)}
-    if isinstance(value, str):
-        return {value}
-    return names_in(value.metric if hasattr(value, "metric") else value.name) if value else set()
+@pytest.mark.parametrize("first", ["online", "offline"])
+@pytest.mark.parametrize("second", ["online", "offline"])
+def test_a_resumed_run_is_one_run_with_one_whole_curve(server, command, first, second):
+    stop_at_step_5(toy_job(mode=first))
+    run_id = Path("run/wandb/id").read_text()
+    assert [run.exit_code for run in server.runs.values()] == [1] * (first == "online")
+    assert "Uploaded 0" in command("sync", "run")
+    resume_from_step_3(toy_job(mode=second))
+    if second == "offline":
+        run = offline_run("run")
+        assert (run["id"], curve_of(run["history"]), run["exit"]) == (run_id, WHOLE_CURVE, [0])
+    assert f"Uploaded {int(second == 'offline')}" in command("sync", "run")
+    assert assert_has_one_whole_run(server).about["name"] == run_id
+    assert "Uploaded 0" in command("sync", "run")
 
 
-def test_each_panel_names_a_logged_key_and_no_text_is_logged(train, data_dir, monkeypatch):
-    rows = [
-        {"id": f"secret{n}", "context": e.passage + " secret",
-         "answer": e.references[0] if n else "secret lost",
-         "question": f"{QUESTION_TYPES[n % 8]} secret?"}
-        for n, e in enumerate(toy_corpus(8, 0)[0])
-    ]  # fmt: skip
-    for split in ("train", "dev"):
-        write_json(data_dir / f"squad/{split}-v1.1.json", rows)
-    monkeypatch.setitem(
-        papers.SQUAD_CHECKSUMS, "dev", fingerprint(data_dir / "squad/dev-v1.1.json")
-    )
-    printed = train(
-        "table1=row13", "budget=cpu", "embeddings=random", "embeddings.trainable=true", "out=run"
-    )
-    run = offline_run("run")
-    assert run["summary"]["paper/f1"] == 55.2 and "Not a reproduction" in printed
-    logged = {*run["config"], *run["summary"], *(key for row in run["history"] for key in row)}
-    panels = [panel for section in dashboard.sections() for panel in section.panels]
-    named = {
-        n
-        for p in panels
-        for field in ("x", "y", "metrics", "columns")
-        for n in names_in(getattr(p, field, None))
-    }
-    assert len(named) > 20 and named <= logged
-    assert "secret" in printed
-    assert not any(
-        b"secret" in path.read_bytes() for path in Path("run/wandb").rglob("*") if path.is_file()
+def test_no_outage_can_hold_a_run_for_30_seconds():
+    assert (
+        0 < _DEFAULTS["init_timeout"] < _DEFAULTS["init_timeout"] + _DEFAULTS["finish_timeout"] < 30
     )
 
 
-def test_the_dashboard_is_made_once_and_then_updated(command, monkeypatch):
-    assert "wandb login" in command("dashboard", status=1)
+@pytest.mark.parametrize("failure", [HANG, 429, 401])
+def test_a_server_that_is_down_at_the_start_costs_nothing(
+    server, command, capsys, impatient, failure
+):
+    server.failure = failure
+    impatient()
+    run_whole(toy_job())
+    assert "qa-lightning sync" in capsys.readouterr().out
+    assert curve_of(offline_run("run")["history"]) == WHOLE_CURVE
+    if failure == 401:
+        assert "1 of 1 runs did not upload" in command("sync", "run", status=1)
+    server.failure = None
+    impatient(False)
+    assert "Uploaded 1" in command("sync", "run")
+    assert_has_one_whole_run(server)
+
+
+@pytest.mark.parametrize("failure", [503, 401])
+def test_an_outage_in_mid_run_is_mended_by_sync_once(server, command, capsys, monkeypatch, failure):
+    stop_at_step_5(toy_job())  # so that the server has the start of the curve
+    (run,) = server.runs.values()
+    monkeypatch.setenv("WANDB_FINISH_TIMEOUT", "0.3")
+    with started(toy_job(), resumed_from=3) as tracker:
+        tracker.log_metrics({"dev/f1": 3 / 8}, 3)
+        server.failure = failure
+        log_steps(tracker, 4, 6)
+        finish(tracker)
+    assert "W&B did not get the whole run" in capsys.readouterr().out and len(run.lines) == 6
+    server.failure = None
+    monkeypatch.delenv("WANDB_FINISH_TIMEOUT")
+    assert "Uploaded 1" in command("sync", "run")
+    assert_has_one_whole_run(server)
+    server.received.clear()
+    assert "Uploaded 0" in command("sync", "run") and server.received == []
+
+
+@pytest.mark.parametrize("mode", ["online", "offline"])
+def test_a_run_that_ends_between_its_results_and_wandb_is_uploaded_whole(server, command, mode):
+    job = toy_job(mode=mode)
+    with pytest.raises(KeyboardInterrupt), started(job) as tracker:
+        log_steps(tracker, 1, 6)
+        write_json(job.run.files.metrics, METRICS)
+        raise KeyboardInterrupt
+    assert "Uploaded 1" in command("sync", "run")
+    assert_has_one_whole_run(server)
+
+
+def test_a_run_deleted_on_the_site_resumes_as_a_new_one(server, monkeypatch):
+    stop_at_step_5(toy_job())
+    server.deleted, server.runs = set(server.runs), {}
+    # The client retries the refusal until its time is up, and then reports it.
+    monkeypatch.setenv("WANDB_INIT_TIMEOUT", "1.5")
+    resume_from_step_3(toy_job())
+    assert assert_has_one_whole_run(server).about["name"] not in server.deleted
+
+
+def test_sync_goes_on_past_a_refused_run_and_can_be_sent_elsewhere(server, command, monkeypatch):
+    monkeypatch.delenv("WANDB_API_KEY")
+    for name in ("locked", "open"):
+        run_whole(toy_job(out=f"sweep/{name}", group="demo-abc123", project=name))
+    assert "wandb login" in command("sync", "sweep", status=1) and server.received == []
     monkeypatch.setenv("WANDB_API_KEY", "x" * 40)
-    api, saved = dashboard.workspaces.interface._api, []
-
-    def upsert(view):
-        saved.append(view)
-        return {"upsertView": {"view": {"name": view.name, "id": "view-1"}}}
-
-    monkeypatch.setattr(api, "upsert_view2", upsert)
-    monkeypatch.setattr(api, "app_url", lambda: "http://127.0.0.1:9/")
-    monkeypatch.setattr(api, "fetch_view", lambda *_: saved[0].model_copy(update={"id": "view-1"}))
-    for _ in range(2):
-        assert "/team/qa_lightning" in command("dashboard", "--entity", "team")
-    assert [view.id for view in saved] == ["", "view-1"] and "final/f1" in saved[
-        1
-    ].spec.model_dump_json()
+    assert "1 of 2 runs did not upload" in command("sync", "sweep", status=1)
+    assert "Uploaded 1" in command("sync", "sweep", "--project", "open")
+    places = [(run.about["project"], run.about["groupName"]) for run in server.runs.values()]
+    assert places == [("open", "demo-abc123")] * 2
+    assert len(list(Path("sweep").rglob("*.wandb.synced"))) == 2  # so `wandb sync` skips them too
 
 
-def test_a_login_in_netrc_is_noticed(tmp_path, monkeypatch):
+def test_runs_of_the_first_release_are_uploaded_only_if_they_were_offline(server, command):
+    for name, mode in (("a", "online"), ("b", "offline"), ("synced", "offline")):
+        run_whole(toy_job(out=f"old/{name}", mode=mode, project="qa_lightning"))
+        for note in ("destination.json", "uploaded"):
+            Path("old", name, "wandb", note).unlink(missing_ok=True)
+    next(Path("old/synced").rglob("*.wandb")).with_suffix(".wandb.synced").touch()
+    server.reset()
+    assert "Uploaded 1" in command("sync", "old")
+    assert assert_has_one_whole_run(server).about["name"] == Path("old/b/wandb/id").read_text()
+
+
+@pytest.mark.parametrize("mode", ["online", "offline"])
+def test_the_death_of_wandbs_helper_costs_neither_training_nor_the_curve(server, capsys, mode):
+    with started(toy_job(mode=mode)) as tracker:
+        log_steps(tracker, 1, 2)
+        (helper,) = [p for p in psutil.Process().children() if is_live_helper(p)]
+        helper.kill()
+        wait_until(lambda: helper.status() == psutil.STATUS_ZOMBIE)
+        log_steps(tracker, 3, 6)
+        finish(tracker)
+    assert "W&B stopped answering" in capsys.readouterr().out
+    if mode == "online":
+        assert_has_one_whole_run(server)
+    else:
+        run = offline_run("run")
+        assert curve_of(run["history"]) == WHOLE_CURVE and run["summary"]["final/f1"] == 50
+
+
+def is_live_helper(process):
+    return process.status() != psutil.STATUS_ZOMBIE and "wandb-core" in process.name()
+
+
+def test_the_stop_button_interrupts_this_process(server, monkeypatch):
+    monkeypatch.setitem(RunStopChecker.__init__.__kwdefaults__, "poll_interval", 0.02)
+    monkeypatch.setenv("WANDB__FILE_STREAM_TRANSMIT_INTERVAL", "0.02")
+    interrupted = threading.Event()
+    before = signal.signal(signal.SIGINT, lambda *_: interrupted.set())
+    try:
+        server.stop_pressed = True
+        with started(toy_job()) as tracker:
+            log_steps(tracker, 1, 2)
+            wait_until(interrupted.is_set)
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert [run.exit_code for run in server.runs.values()] == [1]
+
+
+def test_the_users_own_calls_to_wandb_displace_no_row(server):
+    with started(toy_job()) as tracker:
+        for _ in range(20):
+            wandb.log({"mine": 1})
+        log_steps(tracker, 1, 6)
+        finish(tracker)
+    assert len(assert_has_one_whole_run(server).history) == 28
+
+
+def test_a_login_in_netrc_is_noticed(server, tmp_path, monkeypatch):
+    monkeypatch.delenv("WANDB_API_KEY")
     assert not is_logged_in()
-    (tmp_path / "netrc").write_text(f"machine 127.0.0.1:9\n login user\n password {'x' * 40}\n")
+    host = server.url.removeprefix("http://")
+    (tmp_path / "netrc").write_text(f"machine {host}\n login user\n password {'x' * 40}\n")
     monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
     assert is_logged_in()
