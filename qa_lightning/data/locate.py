@@ -6,6 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from qa_lightning.data.cleaning import clean
+
 _PLAIN = str.maketrans("‘’“”‐‑–—−", "''\"\"-----")
 
 
@@ -17,10 +19,12 @@ def _fold_character(character: str) -> str:
 
 
 @functools.lru_cache(maxsize=8)
-def _fold_passage(passage: str) -> tuple[str, np.ndarray]:
+def _fold_passage(passage: str, cleaned: bool) -> tuple[str, np.ndarray]:
     """The text without case, spacing or Unicode form, and where each character came from."""
-    pieces = list(map(_fold_character, passage))
-    return "".join(pieces), np.repeat(np.arange(len(pieces)), list(map(len, pieces)))
+    text, origin = clean(passage) if cleaned else (passage, None)
+    pieces = list(map(_fold_character, text))
+    origin = np.arange(len(pieces)) if origin is None else origin
+    return "".join(pieces), np.repeat(origin, list(map(len, pieces)))
 
 
 def _readings(passage: str, offset: int) -> Iterator[int]:
@@ -47,11 +51,14 @@ def locate(passage: str, answer: str, offset: int | None) -> tuple[int, int] | N
         distance = 0 if offset is None else abs(start - offset)
         return begins_inside_word, distance, ends_inside_word, passage[start:end] != text
 
-    return min(_occurrences(passage, text), key=rank, default=None)
+    # An answer may have been copied with a line-end hyphen of the passage, or typed without it.
+    ways = (False, True) if "\n" in passage or "\r" in passage else (False,)
+    spans = (span for cleaned in ways for span in _occurrences(passage, text, cleaned))
+    return min(spans, key=rank, default=None)
 
 
-def _occurrences(passage: str, text: str) -> Iterator[tuple[int, int]]:
-    folded, origin = _fold_passage(passage)
+def _occurrences(passage: str, text: str, cleaned: bool) -> Iterator[tuple[int, int]]:
+    folded, origin = _fold_passage(passage, cleaned)
     wanted = "".join(map(_fold_character, text))
     found = folded.find(wanted) if wanted else -1
     while found >= 0:

@@ -1,4 +1,4 @@
-"""Splits text into GloVe-like words, keeping each one's place in the unaltered text."""
+"""Splits text into clean, GloVe-like words, keeping each one's place in the unaltered text."""
 
 import json
 from array import array
@@ -10,6 +10,7 @@ import numpy as np
 import regex
 from safetensors.numpy import load_file, save
 
+from qa_lightning.data.cleaning import RULES, clean
 from qa_lightning.storage import cached, digest
 
 # Hyphens and slashes split words, because many answers begin or end at one.
@@ -43,14 +44,20 @@ class Tokens:
 def tokenize(texts: Sequence[str]) -> Tokens:
     vocabulary: dict[str, int] = {}
     ids, offsets, bounds = array("i"), array("i"), [0]
-    for text in texts:
-        for match in _TOKEN.finditer(text):
+    origins: dict[int, np.ndarray] = {}
+    for number, text in enumerate(texts):
+        cleaned, origin = clean(text)
+        if origin is not None:
+            origins[number] = origin
+        for match in _TOKEN.finditer(cleaned):
             ids.append(vocabulary.setdefault(match[0], len(vocabulary)))
             offsets.extend(match.span())
         bounds.append(len(ids))
-    return Tokens(
-        list(vocabulary), np.array(ids), np.array(offsets).reshape(-1, 2), np.array(bounds)
-    )
+    ranges = np.array(offsets).reshape(-1, 2)
+    for number, origin in origins.items():
+        own = ranges[bounds[number] : bounds[number + 1]]
+        own[:] = origin[own - [0, 1]] + [0, 1]
+    return Tokens(list(vocabulary), np.array(ids), ranges, np.array(bounds))
 
 
 def tokenize_cached(texts: Sequence[str]) -> Tokens:
@@ -67,4 +74,5 @@ def tokenize_cached(texts: Sequence[str]) -> Tokens:
         words = json.loads(arrays["words"].tobytes())
         return Tokens(words, arrays["ids"], arrays["offsets"], arrays["bounds"])
 
-    return cached(f"tokens-{digest(_TOKEN.pattern, texts)[:24]}.safetensors", build, load)
+    key = digest(_TOKEN.pattern, RULES, texts)
+    return cached(f"tokens-{key[:24]}.safetensors", build, load)
