@@ -55,13 +55,12 @@ def test_published_predictions_get_the_official_scripts_scores(system, em, f1, r
     published = Path(real_data, "squad", f"predictions-{system}.json.xz")
     if not published.exists():
         pytest.skip(f"needs {published.name} beside SQuAD")
-    Path("p.json").write_bytes(lzma.decompress(published.read_bytes()))
     dev = real_data / "squad/dev-v1.1.json"
-    scores = json.loads(command("score", dev, "p.json", "--json"))
+    scores = json.loads(command("score", dev, published, "--json"))
     assert (scores["em"], scores["f1"]) == pytest.approx((em, f1), abs=1e-6)
 
     predictions, examples, metric = (
-        json.loads(Path("p.json").read_text()),
+        json.loads(lzma.decompress(published.read_bytes())),
         read_corpus(dev).examples,
         SquadMetric(),
     )
@@ -117,8 +116,7 @@ def test_published_v2_predictions_get_the_official_scripts_scores(real_data, com
     )
     if not (dev.exists() and published.exists()):
         pytest.skip(f"needs {dev.name} and {published.name} beside SQuAD")
-    Path("p.json").write_bytes(lzma.decompress(published.read_bytes()))
-    scores = json.loads(command("score", dev, "p.json", "--json"))
+    scores = json.loads(command("score", dev, published, "--json"))
     parts = (scores, scores["has_answer"], scores["no_answer"])
     assert [part[key] for part in parts for key in ("em", "f1")] == pytest.approx(
         [78.741683, 81.775281, 74.105938, 80.181833, 83.364172, 83.364172], abs=1e-6

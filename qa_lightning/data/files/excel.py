@@ -46,7 +46,7 @@ def _read_sheets(content: bytes, name: str) -> dict[str, list[list[str]]]:
         _check_limits(content, name)
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         return {
-            sheet.name: _cells(book.get_sheet_by_name(sheet.name))
+            sheet.name: _cells(book.get_sheet_by_name(sheet.name, load_merged_cells=True))
             for sheet in book.sheets_metadata
             if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
         }

@@ -15,7 +15,7 @@ from qa_lightning.errors import UserError
 def parquet_rows(content: bytes, fields: Fields, name: str) -> Iterator[tuple[dict[str, Any], str]]:
     """Only the columns that hold our fields are read."""
     try:
-        file = pq.ParquetFile(pa.BufferReader(content))
+        file = pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True)
         names = file.schema_arrow.names
         found = fields.match(names)
         if "data" not in found and not fields.hold_questions(names):
@@ -30,23 +30,20 @@ def parquet_rows(content: bytes, fields: Fields, name: str) -> Iterator[tuple[di
                 yield dict.fromkeys(names) | row, f"{name}, row {number}"
     except UserError:
         raise
-    except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
+    except (pa.ArrowException, OSError, ValueError, LookupError, OverflowError) as error:
         cause = " ".join(str(error).split()).rstrip(".")
         raise UserError(f"{name}: the Parquet file is damaged ({cause}).") from None
 
 
 def _check_limits(content: bytes, file: pq.ParquetFile, wanted: list[str], name: str) -> None:
     """A file's footer gives its unpacked size, in which a text that repeats counts only once."""
+    groups = [file.metadata.row_group(number) for number in range(file.num_row_groups)]
+    check_size(name, sum(g.total_byte_size + 8 * g.num_rows for g in groups), len(content))
+    # The scan keeps nothing, and raises for damage at which `group.column` would end the process.
+    file.scan_contents(wanted)
     prefixes = tuple(f"{column}." for column in wanted)
-    groups = [file.metadata.row_group(n) for n in range(file.num_row_groups)]
-    chunks = [
-        [
-            chunk
-            for chunk in map(group.column, range(group.num_columns))
-            if f"{chunk.path_in_schema}.".startswith(prefixes)
-        ]
-        for group in groups
-    ]
+    leaves = [n for n, leaf in enumerate(file.schema) if f"{leaf.path}.".startswith(prefixes)]
+    chunks = [[group.column(leaf) for leaf in leaves] for group in groups]
     size = sum(c.total_uncompressed_size + 8 * c.num_values for group in chunks for c in group)
     check_size(name, size, len(content))
     for number, group in enumerate(chunks):
