@@ -18,10 +18,10 @@ def relevance_filter(passage: Tensor, question: Tensor, question_mask: Tensor) -
 
 
 class ContextEncoder(nn.Module):
-    """Reads both texts with `reader`, or with two copies of it that then train apart.
+    """Reads both texts with `reader` if it is `shared`, and otherwise each with its own copy.
 
-    The copies start equal: states of LSTMs that start apart can't be compared, and attention and
-    matching between them learn far more slowly.
+    The copies start from the same weights. LSTMs that start from different ones give the same word
+    unrelated states, and attention or matching between them then learns far more slowly.
     """
 
     def __init__(self, reader: LSTM | BiLSTM, shared: bool, filter: bool) -> None:

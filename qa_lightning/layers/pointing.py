@@ -11,13 +11,22 @@ from qa_lightning.layers.ops import at_least_float32, masked, rows_at
 
 
 class HighwayMaxout(nn.Module):
-    """Scores every token, given the decoder's state and the previous guess.
+    """Scores every token t, given the decoder's state and the previous guess.
 
-    W1 [U_t; r] is split in two: the U_t term is the same at every iteration, and the r term is the
-    same at every token.
+    In the paper's terms, with each maximum taken over a pool of P linear maps:
 
-    What all of a row's tokens share is carried apart, in float32. A softmax ignores it, so in bf16
-    its gradient would be rounding noise, which Adam follows until the tokens' differences drown.
+        r     = tanh(W^D [state; guess])    the summary, one for the whole passage
+        m1    = max(W1 [U_t; r] + b1)
+        m2    = max(W2 m1 + b2)
+        score = max(W3 [m1; m2] + b3)
+
+    Two rearrangements leave these values as they are. W1 is split in two, so that its U_t term is
+    computed once for all guesses, and its r term once for all tokens.
+
+    And m1 and m2 are each kept as a level, which all of a passage's tokens share, plus each token's
+    difference from it. The softmax over tokens ignores the level, so in bf16 the level's gradient
+    would be rounding noise, which Adam follows until the differences are lost in it. Kept apart,
+    the level's gradient is summed in float32.
     """
 
     def __init__(self, hidden: int, pool: int) -> None:
@@ -30,23 +39,41 @@ class HighwayMaxout(nn.Module):
         self.third = nn.Linear(2 * hidden, pool)
 
     def prepare(self, encoding: Tensor) -> SharedProjection:
+        """W1's U_t term, which every guess uses."""
         return SharedProjection(encoding, self.first_token.weight, self.pool)
 
-    def _levelled(self, terms: Tensor) -> tuple[Tensor, Tensor]:
-        """A row's terms as their maximum over the pool (B, l), and what is left (B, P, l)."""
+    def _split_level(self, terms: Tensor) -> tuple[Tensor, Tensor]:
+        """Splits (B, P * l) into its maximum over the pool (B, l), and the rest (B, P, l)."""
         pooled = at_least_float32(terms).unflatten(1, (self.pool, -1))
         level = pooled.amax(1)
         return level, pooled - level[:, None]
 
     def forward(self, prepared: SharedProjection, state: Tensor, guess: Tensor) -> Tensor:
         summary = self.summary(torch.cat([state, guess], 1)).tanh()  # r
-        first_level, shift = self._levelled(self.first_summary(summary))
+        first_level, shift = self._split_level(self.first_summary(summary))
         first = prepared.max_with(shift)  # m1 - first_level, (B, N, l)
-        second_level, shift = self._levelled(self.second(first_level))
+        second_level, shift = self._split_level(self.second(first_level))
         second = max_linear(first, self.second.weight, shift)  # m2 - second_level
         by_token = functional.linear(torch.cat([first, second], 2), self.third.weight)
         by_row = self.third(torch.cat([first_level, second_level], 1))
         return (at_least_float32(by_token) + at_least_float32(by_row)[:, None]).max(2).values
+
+
+class DistanceBias(nn.Module):
+    """A learned score for how far a span's end lies after its start, zero at first.
+
+    Each distance up to `FARTHEST` has its own. Longer spans share one, and so do reversed spans.
+    """
+
+    FARTHEST = 30
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.scores = nn.Parameter(torch.zeros(self.FARTHEST + 3))
+
+    def forward(self, start: Tensor, end: Tensor) -> Tensor:
+        index = (end - start).clamp(-1, self.FARTHEST + 1) + 1
+        return self.scores.index_select(0, index.flatten()).view_as(index)
 
 
 class Guesses(NamedTuple):
@@ -60,35 +87,47 @@ class PointingDecoder(nn.Module):
 
     With `original`, as in Xiong et al., the end scorer sees the new start, and a row stops once
     neither end moves. Otherwise both scorers see the previous guess, and no row stops.
+
+    `distance_bias` is in neither paper. From the second guess on, it adds to each token's score a
+    `DistanceBias` between that token and the guess's other end.
     """
 
-    def __init__(self, hidden: int, pool: int, iterations: int, original: bool) -> None:
+    def __init__(
+        self, hidden: int, pool: int, iterations: int, original: bool, distance_bias: bool = False
+    ) -> None:
         super().__init__()
         self.iterations, self.original = iterations, original
         self.cell = nn.LSTMCell(4 * hidden, hidden)
-        self.start_scorer, self.end_scorer = (
-            HighwayMaxout(hidden, pool),
-            HighwayMaxout(hidden, pool),
-        )
+        self.start_scorer = HighwayMaxout(hidden, pool)
+        self.end_scorer = HighwayMaxout(hidden, pool)
+        self.biased = distance_bias and iterations > 1
+        if self.biased:
+            self.start_bias, self.end_bias = DistanceBias(), DistanceBias()
 
     def forward(self, encoding: Tensor, mask: Tensor) -> Guesses:
-        def at(start: Tensor, end: Tensor) -> Tensor:
+        def states_at(start: Tensor, end: Tensor) -> Tensor:
             return rows_at(encoding, torch.stack([start, end], 1)).flatten(1)  # (B, 4l)
 
         for_start, for_end = self.start_scorer.prepare(encoding), self.end_scorer.prepare(encoding)
+        tokens = torch.arange(mask.shape[1], device=mask.device)
         end = mask.sum(1) - 1
         start = torch.zeros_like(end)
         active = torch.ones_like(end, dtype=torch.bool)
         memory = None
         history: list[tuple[Tensor, Tensor, Tensor]] = []
         for _ in range(self.iterations):
-            guess = at(start, end)
+            guess = states_at(start, end)
             memory = self.cell(guess, memory)
             start_scores = masked(self.start_scorer(for_start, memory[0], guess), mask)
+            if self.biased and history:
+                start_scores = start_scores + self.start_bias(tokens, end[:, None])
             new_start = start_scores.argmax(1)
             if self.original:
-                guess = at(new_start, end)
+                guess = states_at(new_start, end)
             end_scores = masked(self.end_scorer(for_end, memory[0], guess), mask)
+            if self.biased and history:
+                seen_start = new_start if self.original else start
+                end_scores = end_scores + self.end_bias(seen_start[:, None], tokens)
             new_end = end_scores.argmax(1)
             if self.original and history:
                 start_scores = torch.where(active[:, None], start_scores, history[-1][0])

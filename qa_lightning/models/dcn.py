@@ -29,6 +29,7 @@ class DCN(SpanModel):
     `filter=None` follows the encoder: on for `filter_context`, off for the others.
 
     `original` adds the sentinels, the question's projection and the decoder of Xiong et al.
+    `distance_bias`, in neither paper, lets later guesses draw the two ends of a span together.
     """
 
     def __init__(
@@ -40,6 +41,7 @@ class DCN(SpanModel):
         encoder: Literal["filter_context", "plain", "projected"] = "filter_context",
         filter: bool | None = None,
         original: bool = False,
+        distance_bias: bool = False,
         **common: Any,
     ) -> None:
         super().__init__(**common)
@@ -63,7 +65,7 @@ class DCN(SpanModel):
                 nn.init.zeros_(self.question_projection.bias)
         self.fusion = BiLSTM(3 * hidden, hidden, dropout)
         self.dropout = Dropout(dropout)
-        self.decoder = PointingDecoder(hidden, pool, iterations, original)
+        self.decoder = PointingDecoder(hidden, pool, iterations, original, distance_bias)
         self.length = self.length_head(2 * hidden)
 
     def forward(self, batch: Batch) -> SpanScores:
