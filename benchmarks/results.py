@@ -1,4 +1,4 @@
-"""Keeps finished runs under results/, and rewrites the tables of docs/results.md from them."""
+"""Keeps runs and comparisons in results/, and rewrites the README's and docs' tables from them."""
 
 import argparse
 import re
@@ -22,7 +22,7 @@ from qa_lightning.runs.run import Run, find_runs
 from qa_lightning.storage import read_json, write_json, write_text
 
 ROOT = Path(__file__).resolve().parent.parent
-RESULTS, PAGE = ROOT / "results", ROOT / "docs" / "results.md"
+RESULTS, PAGE, README = ROOT / "results", ROOT / "docs" / "results.md", ROOT / "README.md"
 _BLOCK = re.compile(r"(<!-- (\w+): ([\w./-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
@@ -96,14 +96,24 @@ def _table(kind: str, systems: list[System]) -> Table:
     return summary.main_table(systems)
 
 
+def _saved(kind: str, folder: Path) -> str:
+    """From `evaluate --json` files or `compare`'s scores.json; a headline has no intervals."""
+    sections, damaged = saved_scores(folder)
+    if damaged or not sections:
+        raise UserError(" ".join(damaged) or f"{folder} holds no saved scores.")
+    _, table, remarks = sections[-1 if kind in ("scores", "perturbations") else 0]
+    if kind == "headline":
+        return table.without("ΔF1 [95%]").markdown()
+    return table.markdown([] if kind == "scores" else [" ".join(remarks)])
+
+
 def rewritten(page: str) -> str:
     """Fills each `<!-- KIND: FOLDER -->` ... `<!-- end -->` from results/FOLDER."""
 
     def fill(block: re.Match[str]) -> str:
         opening, kind, folder, closing = block.groups()
-        if kind == "scores":
-            (evaluations,), _ = saved_scores(RESULTS / folder)
-            return f"{opening}{evaluations.table.markdown()}{closing}"
+        if kind in ("scores", "comparison", "headline", "perturbations"):
+            return f"{opening}{_saved(kind, RESULTS / folder)}{closing}"
         systems = load_systems(find_runs(RESULTS / folder))
         if systems.left_out:
             raise UserError(" ".join(systems.left_out))
@@ -118,12 +128,19 @@ def rewritten(page: str) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.results", description=__doc__)
-    parser.add_argument("sweeps", nargs="*", type=Path, help="kept as results/NAME/JOB")
-    for sweep in parser.parse_args().sweeps:
-        for run in find_runs(sweep):
+    parser.add_argument(
+        "folders", nargs="*", type=Path, help="sweeps or outputs of compare, kept as results/NAME"
+    )
+    for folder in parser.parse_args().folders:
+        kept = RESULTS / folder.resolve().name
+        if (folder / "scores.json").exists():
+            write_json(kept / "scores.json", read_json(folder / "scores.json"), 1)
+            continue
+        for run in find_runs(folder):
             if run.state == "finished":
-                keep(run, Run(RESULTS / sweep.resolve().name / run.path.name))
-    write_text(PAGE, rewritten(PAGE.read_text(encoding="utf-8")))
+                keep(run, Run(kept / run.path.name))
+    for page in (PAGE, README):
+        write_text(page, rewritten(page.read_text(encoding="utf-8")))
 
 
 if __name__ == "__main__":

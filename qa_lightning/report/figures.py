@@ -62,8 +62,9 @@ def draw_differences(
     places = np.arange(len(labels))
     faces = [BLUE if solid else "white" for solid in filled or [True] * len(labels)]
     axes.axvline(0, color="#777", lw=0.8)
-    axes.hlines(places, low, high, color=BLUE, lw=1.6)
-    axes.scatter(mean, places, 18, faces or None, edgecolors=BLUE, zorder=3)
+    axes.hlines(places, low, high, color=BLUE, lw=1)
+    axes.plot([*low, *high], [*places, *places], "|", color=BLUE, ms=6)
+    axes.scatter(mean, places, 14, faces or None, edgecolors=BLUE, zorder=3)
     axes.set_yticks(places, labels)
     axes.set_ylim(max(len(labels), 1) - 0.5, -0.5)
     axes.tick_params(axis="y", length=0)

@@ -9,9 +9,9 @@ _COMMANDS = {
     **{character: f"{{{character}}}" for character in "[]*"},  # after \\, these open its options
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
     "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': r"\texttt{\char34}",
-    "'": r"\textquotesingle{}", "`": r"\textasciigrave{}",
+    "`": "{`}",
     "±": r"$\pm$", "−": "$-$", "×": r"$\times$", "→": r"$\to$", "≤": r"$\leq$", "≥": r"$\geq$",
-    "†": r"\dag{}", "‡": r"\ddag{}", "§": r"\S{}", "…": r"\dots{}", "–": "--{}", "—": "---{}",
+    "†": r"$^\dagger$", "‡": r"$^\ddagger$", "…": r"\dots{}", "–": "--{}", "—": "---{}",
     "‘": "{`}", "’": "{'}", "“": "{``}", "”": "{''}", "ß": r"\ss{}", "ø": r"\o{}", "Ø": r"\O{}",
     "æ": r"\ae{}", "Æ": r"\AE{}", "œ": r"\oe{}", "ł": r"\l{}", "Ł": r"\L{}",
     **{
@@ -30,10 +30,10 @@ _MINUS_SIGN = re.compile(r"(?:^|(?<=[\s\[(]))-(?=\d)")
 _OPENING = r"""% Needs \usepackage{booktabs}; with graphicx too, a wide table shrinks to fit.
 % \input this file, or compile it alone, which the first and last commands are for.
 \expandafter\ifx\csname @nodocument\endcsname\relax\def\qaFinish{}\else
-  \documentclass{article}\usepackage{booktabs,graphicx}\pagestyle{empty}
+  \documentclass{article}\usepackage{booktabs,graphicx}\usepackage[margin=2cm]{geometry}
   \def\qaFinish{\end{document}}\begin{document}\fi
 """
-_TABLE_OPENING = r"""\begin{table*}\centering
+_TABLE_OPENING = r"""\begin{table*}\centering\small
 \providecommand{\resizebox}[3]{#3}"""
 _UNICODE = r"\providecommand{\qaUnicode}[2]{\ifdefined\Umathcode#1\else{[}U+#2{]}\fi}"
 
@@ -45,6 +45,12 @@ def escaped(text: str) -> str:
         "-{}" if plain[place : place + 2] == "--" else _character(character)
         for place, character in enumerate(plain)
     )
+
+
+def cell(text: str) -> str:
+    """Marks after a number hang in the margin, so that the digits of a column stay in line."""
+    number = re.fullmatch(r"([-+\d][-+\d.,± \[\]]*)([*†‡]+)", text)
+    return rf"{escaped(number[1])}\rlap{{{escaped(number[2])}}}" if number else escaped(text)
 
 
 def _character(character: str) -> str:
@@ -65,8 +71,9 @@ def table_float(columns: str, lines: Sequence[str], caption: str, notes: Sequenc
     parts = [
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{columns}}}", r"\toprule", *lines, r"\bottomrule", r"\end{tabular}}",
-        r"\par\smallskip\parbox{\linewidth}{\footnotesize\sloppy", escaped(" ".join(notes)) + "}",
-        rf"\caption{{{escaped(caption)}}}", r"\end{table*}",
+        rf"\caption{{{escaped(caption)}}}",
+        r"\smallskip\parbox{\linewidth}{\footnotesize\sloppy", escaped(" ".join(notes)) + "}",
+        r"\end{table*}",
     ]  # fmt: skip
     unicode = [_UNICODE] if any(r"\qaUnicode" in part for part in parts) else []
     return "\n".join([_TABLE_OPENING, *unicode, *parts]) + "\n"

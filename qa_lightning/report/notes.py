@@ -78,22 +78,20 @@ def warnings(systems: Sequence[System]) -> list[str]:
     quoted = [system for system in systems if system.paper]
     if changes := _listed(quoted, [departures(system.config) for system in quoted]):
         found.append(f"Not a reproduction. Departures from the papers' settings: {changes}.")
-    for system in systems:
-        if _may_have_seen_dev(system):
-            found.append(
-                f"{system.label} was scored on questions that the reader it started from may have "
-                "been trained on, so its scores may be far too high."
-            )
-        if seen := _most(system, "dev_seen"):
-            found.append(
-                f"{system.label} was trained on the passages of {seen:,} of its dev questions, so "
-                "its scores are optimistic."
-            )
-        if stop := stops(system):
-            found.append(
-                f"{system.label} stopped early, at {stop}. The same questions chose that step and "
-                "give its scores, so these are optimistic."
-            )
+    if unchecked := [system.label for system in systems if _may_have_seen_dev(system)]:
+        found.append(
+            f"Perhaps far too high: {', '.join(unchecked)} began from a reader that may have been "
+            "trained on the questions that are scored here."
+        )
+    seen = [[f"{n:,} dev questions"] if (n := _most(s, "dev_seen")) else [] for s in systems]
+    if any(seen):
+        found.append(f"Optimistic: training included the passages of {_listed(systems, seen)}.")
+    if early := [system for system in systems if stops(system)]:
+        where = f", at {stops(early[0])}" if len(early) == 1 else ""
+        found.append(
+            f"Optimistic: {', '.join(system.label for system in early)} stopped early{where}. "
+            "The questions that chose the step also give the scores."
+        )
     return found
 
 

@@ -9,8 +9,9 @@ from qa_lightning.report.breakdowns import Grouping, groupings
 from qa_lightning.report.charts import curve_charts, difference_chart
 from qa_lightning.report.claims import verdicts
 from qa_lightning.report.publish import publish, render, where
-from qa_lightning.report.saved import Section, saved_scores
+from qa_lightning.report.saved import saved_scores
 from qa_lightning.report.system import System, Systems, load_systems
+from qa_lightning.report.table import Section
 from qa_lightning.runs.run import find_runs
 
 
@@ -27,8 +28,7 @@ def report_folder(folder: Path) -> None:
     if systems:
         summary.print_systems(systems)
     for section in saved:
-        section.table.print()
-        print(*map(printable, section.notes), sep="\n")
+        section.print()
     for sentence in () if systems else notes.left_out(systems):
         print(printable(sentence))
     written = _write(folder, systems, saved)
@@ -55,9 +55,9 @@ def _write(folder: Path, systems: Systems, saved: list[Section]) -> dict[str, Pa
         **(_contents(systems) if systems else {}),
     )
     files = {
-        "table.md": "\n".join(part.table.markdown(part.notes) for part in sections),
+        "table.md": "\n".join(section.markdown() for section in sections),
         "table.csv": (summary.numeric_table(systems) if systems else saved[0].table).csv(),
-        "table.tex": latex.document(*(s.table.latex(s.notes, f"{s.title}.") for s in sections)),
+        "table.tex": latex.document(*(section.latex() for section in sections)),
         "report.html": page,
     }
     return publish(folder, files)

@@ -1,21 +1,17 @@
 """Scores that other commands saved as JSON, which a report shows beside any runs."""
 
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from qa_lightning.errors import UserError
 from qa_lightning.report.checks import Count, Figures, require_shape
-from qa_lightning.report.table import Table
+from qa_lightning.report.comparison import tables
+from qa_lightning.report.comparison.scores import ScoresFile
+from qa_lightning.report.table import Section, Table
 from qa_lightning.runs.run import RunFiles
 from qa_lightning.storage import read_json
 
 _LARGEST = 5_000_000  # bytes; a larger file holds data or predictions, not scores
-
-
-class Section(NamedTuple):
-    title: str
-    table: Table
-    notes: list[str]
 
 
 class _Evaluation(Figures):
@@ -27,7 +23,7 @@ class _Evaluation(Figures):
 
 def saved_scores(folder: Path) -> tuple[list[Section], list[str]]:
     """The tables that the folder's own JSON files give, and a sentence for each damaged file."""
-    evaluations, damaged = [], []
+    sections, evaluations, damaged = [], [], []
     for path in sorted(folder.glob("[!.]*.json")):
         if Path(path.name) in RunFiles() or not path.is_file() or path.stat().st_size > _LARGEST:
             continue
@@ -36,11 +32,15 @@ def saved_scores(folder: Path) -> tuple[list[Section], list[str]]:
             if isinstance(content, dict) and {"em", "f1", "by_type"} <= set(content):
                 require_shape(_Evaluation, content, path)
                 evaluations.append(_record(path.stem, content))
+            elif isinstance(content, list) and content and "test_set" in str(content[0]):
+                require_shape(ScoresFile, content, path)
+                sections += tables.sections(ScoresFile(content).root)
         except UserError as error:
             damaged.append(str(error))
     note = "Each line is a file from evaluate --json or score --json; these name no test set."
-    sections = [Section("Saved scores", Table.from_records(evaluations), [note])]
-    return sections if evaluations else [], damaged
+    if evaluations:
+        sections.append(Section("Saved scores", Table.from_records(evaluations), [note]))
+    return sections, damaged
 
 
 def _record(name: str, scores: dict[str, Any]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import rich.box
 import rich.table
@@ -32,7 +32,14 @@ class Table:
         return cls(header, rows).without_empty_columns()
 
     def without_empty_columns(self) -> "Table":
-        kept = [i for i in range(len(self.header)) if any(row[i] != "" for row in self.rows)]
+        return self._only(
+            [i for i in range(len(self.header)) if any(r[i] != "" for r in self.rows)]
+        )
+
+    def without(self, heading: str) -> "Table":
+        return self._only([i for i, name in enumerate(self.header) if name != heading])
+
+    def _only(self, kept: list[int]) -> "Table":
         return Table(
             [self.header[i] for i in kept],
             [[row[i] for i in kept] for row in self.rows],
@@ -60,7 +67,7 @@ class Table:
     def latex(self, notes: Sequence[str], caption: str = "Results.") -> str:
         """A float, for `latex.document`."""
         header, *rows = (
-            " & ".join(latex.escaped(str(cell)) for cell in row) + r" \\"
+            " & ".join(latex.cell(str(cell)) for cell in row) + r" \\"
             for row in (self.header, *self.rows)
         )
         upper, rules, first = [], [], 1
@@ -90,6 +97,24 @@ class Table:
             shown.add_row(*(Text(printable(str(cell))) for cell in row))
         # A narrow terminal may wrap a line, but must cut no number.
         Console(width=100_000).print(shown)
+
+
+class Section(NamedTuple):
+    """A table, with the notes that must stand beside it."""
+
+    title: str
+    table: Table
+    notes: list[str]
+
+    def markdown(self) -> str:
+        return self.table.markdown(self.notes)
+
+    def latex(self) -> str:
+        return self.table.latex(self.notes, f"{self.title}.")
+
+    def print(self) -> None:
+        self.table.print()
+        print(*map(printable, self.notes), sep="\n")
 
 
 def markdown_text(text: str) -> str:

@@ -208,7 +208,7 @@ def test_a_name_labels_a_run_and_namesakes_are_told_apart(fake):
         (None, {}, "", True),
         ("start", {}, "may have been trained on", False),
         ("start", {"dev_seen": 0}, "", True),
-        ("start", {"dev_seen": 1234}, "passages of 1,234 of its dev questions", False),
+        ("start", {"dev_seen": 1234}, "passages of 1,234 dev questions", False),
     ],
 )
 def test_only_unseen_questions_are_called_held_out(fake, start, metrics, said, held_out):
@@ -228,7 +228,7 @@ def test_a_researchers_own_work_is_shown(fake, command):
     for text in (printed, *(Path("sweep", n).read_text() for n in ("report.html", "table.md"))):
         for part in ("org/tiny", "hf:org/big", "rouge", "0.4321", "17 whose answer", "dev-v2.0"):
             assert part in text
-        assert "step 1,200 of 4,000, by EarlyStopping, on dev" in text and "optimistic" in text
+        assert "step 1,200 of 4,000, by EarlyStopping, on dev" in text and "Optimistic" in text
         assert "Vectors" not in text
     (chart,) = re.findall(r'base64,([^"]+)', Path("sweep/report.html").read_text())
     assert b"my/gate" in base64.b64decode(chart)
