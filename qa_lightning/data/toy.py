@@ -2,11 +2,14 @@
 
 Each passage states the same kinds of fact about different people, in a random order, so an answer
 can only be found by reading both whom and what the question asks about.
+
+Stored runs hold this corpus's fingerprint, so any change to its text stops them from resuming.
 """
 
 import random
 
 from qa_lightning.data.examples import Example
+from qa_lightning.data.toy_hard import hard_passage
 
 _PEOPLE = ["Ada", "Boris", "Clara", "Dev", "Elena", "Farid", "Greta", "Hugo"]
 _FACTS = [
@@ -18,12 +21,18 @@ _PEOPLE_PER_PASSAGE = _FACTS_PER_PASSAGE = 2
 _PASSAGES_PER_DOCUMENT = 3
 
 
-def toy_corpus(train_passages: int, dev_passages: int) -> tuple[list[Example], list[Example]]:
-    """Train and dev examples, four to a passage, with no passage in common."""
+def toy_corpus(
+    train_passages: int, dev_passages: int, hard: bool = False
+) -> tuple[list[Example], list[Example]]:
+    """Train and dev examples, four to a passage, with no passage in common.
+
+    `hard` gives the corpus of `toy_hard` in place of this one.
+    """
+    new_passage = hard_passage if hard else _passage
     generator = random.Random(0)
     passages: dict[str, list[Example]] = {}
     while len(passages) < train_passages + dev_passages:
-        examples = _passage(generator, len(passages))
+        examples = new_passage(generator, len(passages))
         passages.setdefault(examples[0].passage, examples)
     grouped = list(passages.values())
     train, dev = grouped[dev_passages:], grouped[:dev_passages]
