@@ -7,25 +7,27 @@ SYSTEM_PYTHON ?= python3
 SWEEP ?= table1
 ARGS ?=
 
-# With no NVIDIA driver, torch's CPU build saves several gigabytes. TORCH= names another build.
-TORCH ?= torch==2.13.0
-TORCH_INDEX ?= $(if $(shell command -v nvidia-smi),,https://download.pytorch.org/whl/cpu)
-GET_TORCH = .venv/bin/pip install -qqq --no-deps '$(TORCH)'
+# qa_lightning/install.py chooses torch's build. TORCH_BUILD=, TORCH= and TORCH_INDEX= overrule it.
+given = $(filter-out undefined,$(origin $(1)))
+TORCH_OPTIONS = $(strip $(if $(TORCH_BUILD),--build '$(TORCH_BUILD)') $(if $(TORCH),--torch '$(TORCH)') \
+	$(if $(call given,TORCH_INDEX),--index '$(TORCH_INDEX)'))
 
 .PHONY: install demo sweep test lint bench bench-gpu results
 
 install: $(READY)
 
+# `make install` with a choice of torch installs again.
+ifneq ($(and $(TORCH_OPTIONS),$(filter install,$(MAKECMDGOALS))),)
+.PHONY: .venv/.installed
+endif
+
 .venv/.installed: pyproject.toml
 	@$(SYSTEM_PYTHON) -c 'import sys; sys.exit(0 if (3, 11) <= sys.version_info < (3, 14) else \
 	"qa_lightning needs Python 3.11 to 3.13, not %d.%d: try make SYSTEM_PYTHON=python3.12 ..." % sys.version_info[:2])'
 	$(SYSTEM_PYTHON) -m venv .venv
-	@echo "Installing $(TORCH) and the other dependencies; this takes a minute or two."
-ifneq ($(TORCH_INDEX),)
-	@# A wheel that pip has on disk comes first. If the index is out of reach, pip's own serves below.
-	@$(GET_TORCH) --no-index 2>/dev/null || $(GET_TORCH) --retries 1 --timeout 30 --index-url $(TORCH_INDEX) || true
-endif
-	@.venv/bin/pip install -qq '$(TORCH)' -e '.[dev]'
+	@.venv/bin/python -m qa_lightning.install --pip .venv/bin/pip $(TORCH_OPTIONS)
+	@echo "Installing the other dependencies; this takes a minute or two."
+	@.venv/bin/pip install -qq -e '.[dev]'
 	@touch $@
 
 demo: $(READY)
