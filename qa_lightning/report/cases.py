@@ -53,7 +53,8 @@ def dev_examples(run: Run) -> list[Example]:
     """In the order of the run's answers; none if it was kept without its text."""
     if not (run.files.dev.exists() and run.answers.get("id")):
         return []
-    by_id = {example.id: example for example in read_corpus(run.files.dev).examples}
+    examples = read_corpus(run.files.dev, need_answers=False).examples
+    by_id = {example.id: example for example in examples}
     if not by_id.keys() >= set(run.answers["id"]):
         raise UserError(f"{run.files.dev} lacks some of the questions in {run.files.answers}.")
     return [by_id[name] for name in run.answers["id"]]

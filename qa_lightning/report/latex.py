@@ -60,9 +60,10 @@ def _character(character: str) -> str:
         return character
     if unicodedata.category(character).startswith("C"):
         return f"{{[}}U+{ord(character):04X}{{]}}"
-    letter, *marks = unicodedata.normalize("NFD", character)
-    if letter.isascii() and letter.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
-        return f"\\{_ACCENTS[marks[0]]}{{{letter}}}"
+    parts = unicodedata.normalize("NFD", character)
+    letter, accent = parts[0], parts[1:]
+    if letter.isascii() and letter.isalpha() and accent in _ACCENTS:
+        return f"\\{_ACCENTS[accent]}{{{letter}}}"
     return f"\\qaUnicode{{{character}}}{{{ord(character):04X}}}"
 
 

@@ -55,7 +55,7 @@ def _test_set(dataset: Dataset, results: Sequence[Result]) -> tuple[dict[str, An
     counts = np.array(
         [np.bincount([row[0] for row in rows], minlength=len(Outcome)) for rows in answers.values()]
     )
-    occurs = counts.any(0)
+    occurs = counts.sum(0) > 0
     shares = 100 * counts[:, occurs] / len(dataset.examples)
     shown = {
         "name": dataset.name,

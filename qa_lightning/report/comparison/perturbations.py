@@ -38,7 +38,7 @@ def with_typing_error(question: str) -> str:
         return question
     word = draw.choice(words)
     place = draw.randrange(word.start() + 1, word.end() - 1)
-    letter, following = question[place : place + 2]
+    letter, following = question[place], question[place + 1]
     slips = [following, letter * 2 + following, following + letter]
     slips += [draw.choice(_NEIGHBOURS.get(letter, letter)) + following]
     slip = draw.choice([slip for slip in slips if slip != letter + following])

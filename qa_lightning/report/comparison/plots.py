@@ -90,9 +90,8 @@ def speed(scores: Sequence[Score]) -> Figure:
     for score in scores:
         axes, look = panels[score.test_set], looks[score.system]
         if rate := score.questions_per_second:
-            (lines[score.system],) = axes.plot(
-                rate, score.f1, **look | {"ls": "", "ms": 5, "zorder": 3}
-            )
+            look = look | {"ls": "", "ms": 5, "zorder": 3}
+            (lines[score.system],) = axes.plot(rate, score.f1, **look)
         else:
             lines[f"{score.system} (not timed)"] = axes.axhline(score.f1, **look, clip_on=False)
     machines = " or ".join(filter(None, names_of(scores, "hardware")))

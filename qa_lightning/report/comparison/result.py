@@ -41,7 +41,7 @@ class Result:
 
     @classmethod
     def of(cls, contender: Contender, dataset: Dataset, seeds: Sequence[Predictions]) -> "Result":
-        em, f1 = np.moveaxis([em_and_f1(own, dataset) for own in seeds], 2, 0).copy()
+        em, f1 = np.stack([em_and_f1(own, dataset).T for own in seeds], 1)
         return cls(contender, dataset, seeds[0], em, f1, max(own.count(None) for own in seeds))
 
 
