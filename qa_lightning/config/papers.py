@@ -75,16 +75,19 @@ def row_settings(row: int) -> dict[str, Any]:
     return printed | {"model.encoder": encoder, "model.filter": None}
 
 
-def _table1(row: int, epochs: int) -> Published:
+def _table1(row: int, epochs: int, encoder: str | None) -> Published:
     defining, (em, f1) = row_settings(row), TABLE1[row][-2:]
-    vectors, pool = "glove_840b" if row == 8 else "glove_6b", {"model.pool": 16}
+    vectors = "glove_840b" if row == 8 else "glove_6b"
+    more: dict[str, Any] = {"model.pool": 16}
+    if row == 6 and encoder == "projected":  # the report's "without A" can be read this way too
+        more["model.encoder"] = defining.pop("model.encoder")
     if row in MAIN_ROWS and epochs >= MAIN_EPOCHS:
         source = "DCN report, best of three rows, on the hidden test set"
         return Published(
-            source, *MAIN_RESULT, "argmax", defining, _conditions(vectors, None, **pool)
+            source, *MAIN_RESULT, "argmax", defining, _conditions(vectors, None, **more)
         )
     source = f"DCN report, Table 1, row {row}"
-    return Published(source, em, f1, "argmax", defining, _conditions(vectors, 5, **pool))
+    return Published(source, em, f1, "argmax", defining, _conditions(vectors, 5, **more))
 
 
 _MODELS = {
@@ -138,7 +141,8 @@ def _matching(config: dict[str, Any]) -> Published | None:
     flat = flatten(config)
     name = flat["model.name"]
     row = flat["row"] or (1 if name == "fc_dcn" else None)
-    paper = _table1(row, flat["trainer.max_epochs"]) if row in TABLE1 else _MODELS.get(name)
+    epochs, encoder = flat["trainer.max_epochs"], flat.get("model.encoder")
+    paper = _table1(row, epochs, encoder) if row in TABLE1 else _MODELS.get(name)
     if paper is None or flat["decode.name"] not in PLAIN_RULES:
         return None
     if any(users_own(config, section) for section in ("model", "loss", "decode")):

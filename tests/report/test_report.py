@@ -265,3 +265,9 @@ def test_own_code_is_a_departure_or_another_experiment(fake, change, departure):
     (run,) = find_runs(fake(None, "table1=row01", config=change))
     paper = papers.published(run.config, SQUAD_CHECKSUMS)
     assert (paper and papers.departures(run.config)) == departure
+
+
+def test_the_second_reading_of_row_6_stands_beside_that_row_as_a_departure(fake):
+    (run,) = find_runs(fake(None, "table1=row06", config={"model.encoder": "projected"}))
+    assert papers.published(run.config, SQUAD_CHECKSUMS).f1 == 47.6
+    assert papers.departures(run.config) == ["model.encoder=projected (not plain)"]
