@@ -34,7 +34,7 @@ def end_helper() -> None:
     import wandb
 
     try:
-        wandb.teardown()
+        wandb.teardown(exit_code=1)  # for a run that is still open
     except SystemExit as request:
         if type(request) is not SystemExit:  # a plain one only passes on the helper's exit status
             raise

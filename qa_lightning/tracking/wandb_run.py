@@ -109,7 +109,7 @@ class WandbRun:
             self._client.log({}, step=-1, commit=False)
         self._first_new_number = self._client.step
         for row in read_curve(run.files.curve):
-            self.log(row)
+            self.log(row, replaying=True)
 
     def _connect(self, destination: Destination, settings: dict[str, Any]) -> Any:
         import wandb
@@ -143,12 +143,13 @@ class WandbRun:
     def url(self) -> str:
         return self._client.url
 
-    def log(self, row: Mapping[str, float]) -> None:
+    def log(self, row: Mapping[str, float], replaying: bool = False) -> None:
         """Numbers the row by its step, or by the next free number where rows share a step."""
         self._last_number = max(self._last_number + 1, int(row["step"]))
         if self._last_number >= self._first_new_number:
             # The user's own calls to `wandb.log` use up numbers too.
-            self._client.log(dict(row), step=max(self._last_number, self._client.step), commit=True)
+            first_free = 0 if replaying else self._client.step
+            self._client.log(dict(row), step=max(self._last_number, first_free), commit=True)
 
     def drop_older_logs(self) -> None:
         """Offline logs of earlier attempts hold only a part of what this one does."""

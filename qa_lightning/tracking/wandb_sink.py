@@ -23,6 +23,9 @@ class WandbSink:
             self._start(resumed)
         except Exception as error:
             self._warn("did not start", error)
+        except BaseException:  # Ctrl-C
+            self.close(None)
+            raise
 
     def _start(self, resumed: bool) -> None:
         job, options, users = self._job, self._job.settings.logger, user_settings()

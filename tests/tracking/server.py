@@ -43,12 +43,16 @@ class Server(ThreadingHTTPServer):
         self.received = []  # each request's path, headers and body, as text
         self.failure = None  # an HTTP status for every request, or HANG
         self.failures = {}  # the same, by GraphQL operation
-        self.stop_pressed = False
+        self.stop_pressed_on = None  # a part of a run's name
 
     def close(self):
         self.closing.set()
         self.shutdown()
         self.server_close()
+
+    def is_stopped(self, run_id):
+        name = self.runs[run_id].about["displayName"]
+        return self.stop_pressed_on is not None and self.stop_pressed_on in name
 
     def stream(self, run_id, request):
         if run_id in self.deleted:
@@ -60,7 +64,7 @@ class Server(ThreadingHTTPServer):
             run.summary = json.loads(summary["content"][-1])
         if request.get("complete"):
             run.exit_code = request["exitcode"]
-        return {"exitcode": None, "limits": {}, "stopped": self.stop_pressed}
+        return {"exitcode": None, "limits": {}, "stopped": self.is_stopped(run_id)}
 
     def graphql(self, operation, variables):
         viewer = {"id": "me", "entity": "me", "username": "me", "flags": "{}"}
@@ -70,7 +74,7 @@ class Server(ThreadingHTTPServer):
             case "RunResumeStatus":
                 return {"model": {"id": "p", "bucket": self.resume_status(variables["name"])}}
             case "RunStoppedStatus":
-                return {"project": {"run": {"stopped": self.stop_pressed}}}
+                return {"project": {"run": {"stopped": self.is_stopped(variables["runId"])}}}
             case "CreateRunFiles":
                 files = [{"name": n, "uploadUrl": f"{self.url}/files"} for n in variables["files"]]
                 return {"createRunFiles": {"runID": "r", "uploadHeaders": [], "files": files}}

@@ -1,7 +1,5 @@
 """W&B's real client, against a server on loopback."""
 
-import signal
-import threading
 import time
 from pathlib import Path
 
@@ -15,6 +13,8 @@ from wandb.sdk.lib.run_stopping import RunStopChecker
 from qa_lightning.storage import write_json
 from qa_lightning.tracking.account import end_helper, is_logged_in
 from qa_lightning.tracking.wandb_run import _DEFAULTS
+from tests.helpers import SHORT, load
+from tests.sweep import commands
 from tests.tracking.driving import (
     METRICS,
     WHOLE_CURVE,
@@ -210,19 +210,27 @@ def is_live_helper(process):
     return process.status() != psutil.STATUS_ZOMBIE and "wandb-core" in process.name()
 
 
-def test_the_stop_button_interrupts_this_process(server, monkeypatch):
-    monkeypatch.setitem(RunStopChecker.__init__.__kwdefaults__, "poll_interval", 0.02)
+def ask_about_stop_often():
+    RunStopChecker.__init__.__kwdefaults__["poll_interval"] = 0.02
+
+
+def test_a_sweep_is_one_group_and_the_stop_button_stops_one_of_its_jobs(server, monkeypatch):
     monkeypatch.setenv("WANDB__FILE_STREAM_TRANSMIT_INTERVAL", "0.02")
-    interrupted = threading.Event()
-    before = signal.signal(signal.SIGINT, lambda *_: interrupted.set())
-    try:
-        server.stop_pressed = True
-        with started(toy_job()) as tracker:
-            log_steps(tracker, 1, 2)
-            wait_until(interrupted.is_set)
-    finally:
-        signal.signal(signal.SIGINT, before)
-    assert [run.exit_code for run in server.runs.values()] == [1]
+    sweep = ["sweep", "table1", *SHORT, "logger=wandb", "table1=row02,row07", "out=sweep"]
+    options = {"module": "qa_lightning", "hold_at": 2, "before": ask_about_stop_often}
+    server.stop_pressed_on = "row02"
+    with commands.started(*sweep, **options) as command:
+        command.wait_for(lambda: any(run.exit_code for run in list(server.runs.values())))
+        assert "stopped" in command.end(status=1)
+    stopped, other = sorted(server.runs.values(), key=lambda run: run.config["row"])
+    assert (stopped.exit_code, other.exit_code) == (1, 0)
+    assert stopped.about["groupName"] == other.about["groupName"]
+    assert other.about["groupName"].startswith("table1-")
+    columns = {"d": 24, "l": 16, "H": 10, "rate": 0.005, "dropout": 0.1, "loss": "cumulative"}
+    assert (columns | {"model": "fc_dcn"}).items() <= other.config.items()
+    assert stopped.config["loss"] == "last"
+    (metrics,) = Path("sweep").glob("*/metrics.json")
+    assert other.summary["final/f1"] == load(metrics)["f1"] and "paper/f1" not in other.summary
 
 
 def test_the_users_own_calls_to_wandb_displace_no_row(server):
