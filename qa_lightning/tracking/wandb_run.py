@@ -25,7 +25,7 @@ from qa_lightning.tracking.account import DEFAULT_PROJECT, end_helper, user_sett
 from qa_lightning.tracking.wandb_keys import Description
 
 # These apply wherever the user's own W&B settings are silent.
-_DEFAULTS = {
+_DEFAULTS: dict[str, Any] = {
     # Seconds. Left alone, the client waits 90 at the start, and for days at the end.
     "init_timeout": 10,
     "finish_timeout": 15,

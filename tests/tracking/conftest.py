@@ -29,17 +29,3 @@ def server(loopback_server, tmp_path, monkeypatch):
         monkeypatch.setenv(name, str(value))
     yield loopback_server
     end_helper()
-
-
-@pytest.fixture
-def impatient(monkeypatch):
-    """For waits that are bound to run out. Call `impatient(False)` before one that must not."""
-
-    def switch(on=True):
-        for name in ("WANDB_INIT_TIMEOUT", "WANDB_FINISH_TIMEOUT"):
-            if on:
-                monkeypatch.setenv(name, "0.3")
-            else:
-                monkeypatch.delenv(name, raising=False)
-
-    return switch

@@ -111,17 +111,17 @@ def test_no_outage_can_hold_a_run_for_30_seconds():
 
 @pytest.mark.parametrize("failure", [HANG, 429, 401])
 def test_a_server_that_is_down_at_the_start_costs_nothing(
-    server, command, capsys, impatient, failure
+    server, command, capsys, monkeypatch, failure
 ):
     server.failure = failure
-    impatient()
+    monkeypatch.setenv("WANDB_INIT_TIMEOUT", "0.3")
     run_whole(toy_job())
     assert "qa-lightning sync" in capsys.readouterr().out
     assert curve_of(offline_run("run")["history"]) == WHOLE_CURVE
     if failure == 401:
         assert "1 of 1 runs did not upload" in command("sync", "run", status=1)
     server.failure = None
-    impatient(False)
+    monkeypatch.delenv("WANDB_INIT_TIMEOUT")
     assert "Uploaded 1" in command("sync", "run")
     assert_has_one_whole_run(server)
 
