@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import itertools
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -12,15 +13,17 @@ from hydra import compose, initialize_config_dir
 from lightning import Callback
 
 from benchmarks.harness import Bench, Rows
+from qa_lightning import hardware
 from qa_lightning.config import CONF_DIR
 from qa_lightning.data import windows
-from qa_lightning.data.batches import Batch, Source, in_slices
+from qa_lightning.data.batches import Batch, Source
+from qa_lightning.data.order import in_slices
 from qa_lightning.layers.ops import product
 from qa_lightning.runs.claim import claim_folder
-from qa_lightning.runs.stopping import StopRequests
 from qa_lightning.tracking.tracker import tracking
-from qa_lightning.training.fit import Training
+from qa_lightning.training.fit import Saved, Setup, set_up
 from qa_lightning.training.prepare import make_job, prepare
+from qa_lightning.training.progress import Progress
 from tests import reference
 
 _WARM_UP, _STEPS = 5, 110  # enough at batch 32 for a run to compile its kernels
@@ -34,29 +37,29 @@ class _Clock(Callback):
     def on_train_batch_end(
         self, trainer: Any, module: Any, out: Any, batch: Any, index: int
     ) -> None:
-        if index >= _WARM_UP:
+        if trainer.global_step > _WARM_UP:
             self.tokens += batch.passage_mask.sum()
-        if index + 1 in (_WARM_UP, trainer.max_steps):
-            self.marks["warm" if index + 1 == _WARM_UP else "trained"] = self.bench.now()
+        if trainer.global_step in (_WARM_UP, trainer.max_steps):
+            self.marks["warm" if trainer.global_step == _WARM_UP else "trained"] = self.bench.now()
 
     def on_validation_end(self, *_: Any) -> None:
         self.marks["scored"] = self.bench.now()
 
 
-def _warm_kernels(bench: Bench, run: Training) -> None:
+def _warm_kernels(bench: Bench, setup: Setup) -> None:
     """Meets each passage length of the timed steps once, as a real run does in its first minute."""
-    model, batches = run.model.to(bench.device), run.data.train_dataloader()
-    model.training_tokens = batches.tokens_per_step * len(batches)
+    module = setup.module.to(bench.device)
+    batches = itertools.islice(setup.data.train_dataloader(), setup.schedule.steps)
     for batch in {batch.passage.shape: batch for batch in batches}.values():
         with torch.autocast(bench.device, torch.bfloat16, bench.precision == "bf16-mixed"):
-            loss = model._losses(batch.to(model.device))[0]
+            loss, _ = module.losses(batch.to(module.device))
         loss.backward()
-    model.zero_grad()
+    module.zero_grad()
 
 
 def measure(
     bench: Bench, choice: str, dim: int, steps: int, score: bool
-) -> tuple[Training, float, float]:
+) -> tuple[Setup, float, float]:
     """Questions per second in training, scaled to train's mean passage length, and on dev."""
     steps = _WARM_UP + steps * (1 if bench.device == "cpu" else 4)
     overrides = bench.overrides(
@@ -68,19 +71,19 @@ def measure(
     with initialize_config_dir(str(CONF_DIR), version_base="1.3"):
         job = make_job(compose("config", overrides), overrides)
     job, clock = prepare(job, bench.folder(), "benchmark"), _Clock(bench)
-    with contextlib.redirect_stdout(io.StringIO()), claim_folder(job):
-        run = Training(job, StopRequests())
-        run.checkpoints.check_every, _ = run.steps, run.data.dev_source  # one pass, made ready
+    with contextlib.redirect_stdout(io.StringIO()), claim_folder(job), hardware.true_float32():
+        setup = set_up(job, Saved())
+        schedule = replace(setup.schedule, check_every=setup.schedule.steps)  # one pass over dev
+        setup, _ = setup._replace(schedule=schedule), setup.data.dev_source
         if steps > _WARM_UP + 10:
-            _warm_kernels(bench, run)
-        with tracking(job, run.steps_per_epoch, 0) as tracker:
-            trainer = run.trainer(tracker, clock)
+            _warm_kernels(bench, setup)
+        with tracking(job, schedule.steps_per_epoch, 0) as tracker:
+            trainer = setup.trainer(job, tracker, [Progress(job.run, schedule), clock])
             trainer.limit_val_batches = 1.0 if score else 0
-            trainer.fit(run.model, run.data)
-            tracker.abandon()
-    marks, questions = clock.marks, int(clock.tokens) / run.data.train.passage_length.mean()
-    scoring = len(run.data.dev) / (marks["scored"] - marks["trained"]) if score else np.nan
-    return run, questions / (marks["trained"] - marks["warm"]), scoring
+            trainer.fit(setup.module, setup.data)
+    marks, questions = clock.marks, int(clock.tokens) / setup.data.train.passage_length.mean()
+    scoring = len(setup.data.dev) / (marks["scored"] - marks["trained"]) if score else np.nan
+    return setup, questions / (marks["trained"] - marks["warm"]), scoring
 
 
 def _typical_batches(source: Source, batch_size: int, count: int) -> list[Batch]:
@@ -102,10 +105,10 @@ def _typical_batches(source: Source, batch_size: int, count: int) -> list[Batch]
     return batches
 
 
-def _reference(bench: Bench, run: Training) -> tuple[float, float]:
+def _reference(bench: Bench, setup: Setup) -> tuple[float, float]:
     """The same two rates in float32, with no time counted for data, logging or metrics."""
-    model = run.model.to(bench.device)
-    optimizer = torch.optim.Adam(model.parameters(), run.job.settings.optim.lr)
+    model = setup.module.model.to(bench.device)
+    optimizer = torch.optim.Adam(model.parameters(), setup.module.optimization.lr)
 
     def train(batch: Batch) -> None:
         optimizer.zero_grad()
@@ -124,9 +127,9 @@ def _reference(bench: Bench, run: Training) -> tuple[float, float]:
         return len(batches) * bench.batch_size / bench.seconds(lambda: list(map(step, batches)))
 
     model.train()
-    training = rate(train, run.data.train_source)
+    training = rate(train, setup.data.train_source)
     model.eval()
-    return training, rate(score, run.data.dev_source)
+    return training, rate(score, setup.data.dev_source)
 
 
 def _matrix_rate(bench: Bench) -> float:
@@ -137,10 +140,10 @@ def _matrix_rate(bench: Bench) -> float:
     return 2 * size**3 / bench.seconds(lambda: product(square, square), 9)
 
 
-def _operations(run: Training) -> float:
+def _operations(setup: Setup) -> float:
     """Per training question: the large products of the fast forms, forward and twice backward."""
-    settings, train = run.job.settings, run.data.train
-    d, sizes = settings.embeddings.dim, settings.model
+    model, train = setup.module.model, setup.data.train
+    d, sizes = model.word_dim, model.arguments
     h = sizes["hidden"]
 
     def bilstm(width: float, hidden: float) -> float:
@@ -155,20 +158,20 @@ def _operations(run: Training) -> float:
     return 2 * 3 * per_token * train.passage_length.mean()
 
 
-def _share(bench: Bench, run: Training, rate: float) -> str:
+def _share(bench: Bench, setup: Setup, rate: float) -> str:
     peak = _matrix_rate(bench)
-    return f"{rate * _operations(run) / peak:.0%} of {peak / 1e9:,.0f} GFLOP/s"
+    return f"{rate * _operations(setup) / peak:.0%} of {peak / 1e9:,.0f} GFLOP/s"
 
 
 def against_reference(bench: Bench) -> Rows:
     for name, choice, dim in (("row 1", "table1=row01", 200), ("mpcm", "model=mpcm", 100)):
-        run, training, scoring = measure(bench, choice, dim, _STEPS, score=True)
-        slow_training, slow_scoring = _reference(bench, run)
+        setup, training, scoring = measure(bench, choice, dim, _STEPS, score=True)
+        slow_training, slow_scoring = _reference(bench, setup)
         yield (
             f"Training, {name}",
             (
                 f"{training:,.0f} questions/s, {training / slow_training:.1f}x the reference's "
-                f"{slow_training:,.1f}; {_share(bench, run, training)}"
+                f"{slow_training:,.1f}; {_share(bench, setup, training)}"
             ),
         )
         yield (
@@ -182,8 +185,8 @@ def against_reference(bench: Bench) -> Rows:
 
 def other_rows(bench: Bench) -> Rows:
     for name, row, dim in (("l=200", 9, 200), ("H=10", 7, 200), ("l=50", 13, 50)):
-        run, rate, _ = measure(bench, f"table1=row{row:02}", dim, _STEPS, score=False)
+        setup, rate, _ = measure(bench, f"table1=row{row:02}", dim, _STEPS, score=False)
         yield (
             f"Training, row {row} ({name})",
-            f"{rate:,.0f} questions/s; {_share(bench, run, rate)}",
+            f"{rate:,.0f} questions/s; {_share(bench, setup, rate)}",
         )

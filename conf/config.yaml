@@ -5,6 +5,7 @@ defaults:
   - loss: cumulative
   - decode: best_span
   - logger: wandb
+  - callbacks: null
   - model: fc_dcn
   - table1: null
   - data: squad
@@ -19,7 +20,18 @@ seed: 0
 name: null       # what tables and W&B call the run
 out: null        # the run's folder, or a sweep's; by default under runs/, named after the settings
 init_from: null  # a run, checkpoint or exported reader whose weights to start from
+teacher: null    # a reader to distil from
+teacher_weight: 0.75  # its share of the loss; the labels have the rest
+trust: false     # lets init_from and teacher import classes from outside the package
 row: null        # set by table1=
+
+callbacks: {}  # +callbacks.NAME._target_=CLASS, for any Lightning callback
+metrics: {}    # +metrics.NAME._target_=CLASS, for any torchmetrics metric of texts
+
+loss:
+  _target_: null  # your own loss
+decode:
+  _target_: null  # your own decoding rule
 
 embeddings:
   dim: 100
@@ -30,17 +42,20 @@ data:
   batch_size: 100      # for the whole run, however many devices share it
   crop: null           # train on this many tokens around each answer, in place of whole passages
   crop_until: null     # the share of the run after which passages are whole again
+  distractors: 0.0     # the share of questions also asked of a passage that lacks their answer
   holdout: null        # score on this share of train's documents, in place of dev
   question_type: null  # train on one type alone: what, how, who, when, which, where, why, other
 
 optim:
-  name: adam  # or muon
+  name: adam  # adamw or muon
+  _target_: null  # or any optimizer class, such as torch.optim.SGD
   lr: 0.002   # the peak
   weight_decay: 0.0
   clip: 10.0
   warmup: 0.02  # share of the run over which the rate rises
   decay: 0.5    # share of the run over which it falls to zero
 
+# +trainer.ARGUMENT= adds any other argument of Lightning's Trainer.
 trainer:
   max_epochs: 5
   max_steps: null

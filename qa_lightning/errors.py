@@ -2,14 +2,23 @@
 
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import TypeVar
+
+T = TypeVar("T")
 
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 class UserError(ValueError):
     """Bad input or settings. The message is complete: it needs no traceback."""
+
+
+def choose(what: str, name: str, choices: Mapping[str, T]) -> T:
+    if name not in choices:
+        raise UserError(f"There is no {what} {name!r}: choose from {', '.join(choices)}.")
+    return choices[name]
 
 
 def printable(text: str) -> str:

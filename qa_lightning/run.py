@@ -21,13 +21,15 @@ def run_one(config: DictConfig) -> None:
     # Imported late, so that `--help` and `--cfg job` don't wait for torch.
     from qa_lightning.report.summary import print_results
     from qa_lightning.training.distributed import is_helper_process
-    from qa_lightning.training.fit import train
+    from qa_lightning.training.fit import train, try_out
     from qa_lightning.training.prepare import make_job, prepare
 
     job = make_job(config, HydraConfig.get().overrides.task)
     folder = Path(job.settings.out or Path("runs", job.name)).expanduser()
     stop = StopRequests()
     job = prepare(job, folder)
+    if job.settings.trainer.extra.get("fast_dev_run"):
+        return try_out(job)
     try:
         train(job, stop)
     except Stopped:

@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import uuid
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -96,16 +97,8 @@ def read_json(path: Path) -> Any:
     content = path.read_bytes()
     try:
         return json.loads(gzip.decompress(content) if path.suffix == ".gz" else content)
-    except (ValueError, EOFError, gzip.BadGzipFile) as error:
+    except (ValueError, EOFError, gzip.BadGzipFile, zlib.error, RecursionError) as error:
         raise UserError(f"{path} is not readable JSON: {error}.") from None
-
-
-def require_format(found: Any, supported: int, path: Path) -> None:
-    if found != supported:
-        raise UserError(
-            f"{path} has format version {found}, and this release reads version {supported}: "
-            "upgrade qa_lightning."
-        )
 
 
 def digest(*parts: Any) -> str:

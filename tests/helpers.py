@@ -15,9 +15,9 @@ from qa_lightning.data.encoded import Encoded
 from qa_lightning.data.examples import Example
 from qa_lightning.data.lexicon import describe_words
 from qa_lightning.data.vectors import open_vectors
-from qa_lightning.models.base import SpanModel
 from qa_lightning.models.dcn import DCN
 from qa_lightning.models.dcn_fast import FastDCN
+from qa_lightning.models.module import SpanModule
 from qa_lightning.models.mpcm import MPCM
 from qa_lightning.training.prepare import make_job
 
@@ -52,14 +52,14 @@ def job_of(*overrides):
 
 
 def once_at(monkeypatch, hook, step, action):
-    original, done = getattr(SpanModel, hook), []
+    original, done = getattr(SpanModule, hook), []
 
     def wrapped(self, *arguments):
         if self.global_step == step and not done:
             done.append(action(self))
         return original(self, *arguments)
 
-    monkeypatch.setattr(SpanModel, hook, wrapped)
+    monkeypatch.setattr(SpanModule, hook, wrapped)
 
 
 def example(passage, question="What?", answer=None, name="q", document="doc"):

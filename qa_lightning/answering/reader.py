@@ -1,68 +1,37 @@
 """Trained models answering raw text."""
 
 import itertools
-import json
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import warnings
+from collections.abc import Callable, Iterator, Sequence
 from os import PathLike
-from pathlib import Path
 
 import numpy as np
-import torch
 
 from qa_lightning import hardware
-from qa_lightning.data.batches import Source, scoring_groups
+from qa_lightning.answering.answer import Answer
+from qa_lightning.answering.member import Member
 from qa_lightning.data.encoded import Encoded
 from qa_lightning.data.examples import Example, check_limits, question_type
-from qa_lightning.data.lexicon import describe_words
+from qa_lightning.data.order import scoring_groups
+from qa_lightning.data.scripts import main_script
 from qa_lightning.errors import UserError
+from qa_lightning.models import predictions
+from qa_lightning.models.predictions import NO_SPAN
 from qa_lightning.models.stored import StoredModel
-from qa_lightning.models.windowed import read
-from qa_lightning.spans.decoding import RULES, other_spans
+from qa_lightning.spans.confidence import judge
+from qa_lightning.spans.decoding import other_spans
 from qa_lightning.spans.official import normalize
 from qa_lightning.spans.scores import Distributions, average
 from qa_lightning.threads import each_in_parallel
 
 _CANDIDATES_PER_ANSWER = 50  # a long passage may repeat one answer without end
-_Group = tuple[tuple[int, ...], np.ndarray]  # the members that answer, and their questions
+
+Opinions = dict[Member, Distributions]
+"""What each of the members that answer a group of questions makes of them."""
 
 
-@dataclass(frozen=True)
-class Answer:
-    text: str
-    """Always `passage[start:end]`."""
-    start: int
-    end: int
-    score: float
-    """The start's probability times the end's, over the whole passage."""
-
-
-def prediction_line(name: str, answers: list[Answer], with_others: bool) -> str:
-    """A line of `predict`'s output. No answer is an empty slice with a score of zero."""
-    best, *others = (
-        {"answer": a.text, "start": a.start, "end": a.end, "score": a.score}
-        for a in answers or [Answer("", 0, 0, 0.0)]
-    )
-    return json.dumps({"id": name, **best, **({"others": others} if with_others else {})}) + "\n"
-
-
-class _Member:
-    def __init__(self, stored: StoredModel, device: str, precision: str) -> None:
-        self.model, self.vectors = stored.model().to(device), stored.vectors()
-        if precision == "auto":  # as in the run's own validation, if this machine does that well
-            same = stored.precision == hardware.best_precision(device)
-            precision = stored.precision if same else "32-true"
-        self.bf16 = precision == "bf16-mixed"
-        self.specialty = self.model.hparams["question_type"]
-
-    def source(self, encoded: Encoded) -> Source:
-        tuned = self.model.hparams["tuned_words"]
-        return Source(encoded, describe_words(encoded.tokens.words, self.vectors, tuned))
-
-    @torch.inference_mode()
-    def distributions(self, source: Source, questions: np.ndarray) -> Distributions:
-        with torch.autocast(self.model.device.type, torch.bfloat16, enabled=self.bf16):
-            return Distributions.of(read(self.model, source, questions))
+class UnreadableWarning(UserWarning):
+    """Some passages got no answer, as they are in a script that the reader can't read."""
 
 
 class Reader:
@@ -82,19 +51,43 @@ class Reader:
                 f"The precision must be auto, 32-true or bf16-mixed, not {precision!r}."
             )
         self.models = models
-        self._device = hardware.best_device(device)
-        self._members = [_Member(model, self._device, precision) for model in models]
-        self.rules = [r for r in RULES if all(r in m.model.rules for m in self._members)]
-        own = models[0].arguments["decode"]
-        self.decode: str = own if own in self.rules else "best_span"
-        self.max_answer_tokens: int = max(m.arguments["max_answer_tokens"] for m in models)
+        self._device = hardware.best_device(device, strict=False)
+        self._members = [Member(model, self._device, precision) for model in models]
+        networks = [member.model for member in self._members]
+        self.rules = [r for r in networks[0].rules if all(r in n.rules for n in networks)]
+        self.decode: str = networks[0].decode if networks[0].decode in self.rules else "best_span"
+        self.max_answer_tokens: int = max(network.max_answer_tokens for network in networks)
+        self.declines = any(network.declines for network in networks)
+        self._bare_punctuation = all(network.bare_punctuation for network in networks)
 
     @classmethod
     def load(
-        cls, *paths: str | PathLike, device: str = "auto", precision: str = "auto"
+        cls,
+        *readers: str | PathLike,
+        device: str = "auto",
+        precision: str = "auto",
+        trust: bool = False,
     ) -> "Reader":
-        """Each path is a run's folder, a checkpoint or an exported reader."""
-        return cls([StoredModel.load(Path(path)) for path in paths], device, precision)
+        """Each is a run's folder, a checkpoint, an exported reader or `hf:NAME`.
+
+        `trust` lets one import a class from outside this package, which runs that class's module.
+        """
+        return cls([StoredModel.load(reader, trust) for reader in readers], device, precision)
+
+    def trained_on(self, passages: Sequence[str]) -> list[bool] | None:
+        """Whether it was trained on each passage; None if no member has a record of that."""
+        records = [member.seen.each(passages) for member in self._members if member.seen]
+        return [any(flags) for flags in zip(*records, strict=True)] if records else None
+
+    def cannot_read(self, passage: str) -> str | None:
+        """Why the reader can't read this passage, if it can't."""
+        script = main_script(passage)
+        if not passage.strip() or all(m.can_read(passage, script) for m in self._members):
+            return None
+        return (
+            f"This reader can't read the passage: it is in {script} script, which the reader was "
+            "not trained on and its vocabulary does not cover."
+        )
 
     def answer(
         self,
@@ -104,14 +97,19 @@ class Reader:
         *,
         decode: str | None = None,
         max_answer_tokens: int | None = None,
+        always_answer: bool = False,
     ) -> list[Answer]:
         """Up to `top_k` answers, best first, that neither overlap nor repeat each other.
 
-        The list is empty for a blank question or passage.
+        The list is empty for a blank question or passage, and where the reader declines, unless
+        `always_answer` is given. A passage that it can't read is an error.
         """
+        if isinstance(passage, str) and (reason := self.cannot_read(passage)):
+            raise UserError(reason)
         return self.answer_many(
-            [(question, passage)], top_k, decode=decode, max_answer_tokens=max_answer_tokens
-        )[0]
+            [(question, passage)], top_k, decode=decode, max_answer_tokens=max_answer_tokens,
+            always_answer=always_answer,
+        )[0]  # fmt: skip
 
     def answer_many(
         self,
@@ -121,82 +119,153 @@ class Reader:
         decode: str | None = None,
         max_answer_tokens: int | None = None,
         batch_size: int | None = None,
+        always_answer: bool = False,
     ) -> list[list[Answer]]:
-        """`answer` for each (question, passage), in order, and much faster than one at a time."""
-        rule = decode or self.decode
-        if rule not in self.rules:
-            raise UserError(f"This reader can't decode with {rule}: use {', '.join(self.rules)}.")
+        """`answer` for each (question, passage), in order, and much faster than one at a time.
+
+        A passage that it can't read gets no answer, with an `UnreadableWarning`.
+        """
+        if (name := decode or self.decode) not in self.rules:
+            raise UserError(f"This reader can't decode with {name}: use {', '.join(self.rules)}.")
         limits = {"top_k": top_k, "max_answer_tokens": max_answer_tokens, "batch_size": batch_size}
-        for name, value in limits.items():
+        for limit, value in limits.items():
             if value is not None and value < 1:
-                raise UserError(f"{name} must be at least 1, not {value}.")
+                raise UserError(f"{limit} must be at least 1, not {value}.")
+        encoded, rule = self._encode(pairs), self._members[0].model.rules[name]
+        longest = max_answer_tokens or self.max_answer_tokens
+        answers: list[list[Answer]] = [[] for _ in pairs]
+
+        def answer_group(questions: np.ndarray, opinions: Opinions) -> None:
+            found = average(list(opinions.values()))
+            best = predictions.decode(
+                rule, found, encoded, questions, longest, self._bare_punctuation
+            )
+            if max_answer_tokens:  # the papers' rules know no limit, so their spans are cut
+                best[:, 1] = np.minimum(best[:, 1], best[:, 0] + longest - 1)
+            chosen = [
+                (row, span)
+                for row, question in enumerate(questions)
+                for span in self._top(found, row, encoded, question, best[row], top_k, longest)
+            ]
+            if not chosen:
+                return
+            rows, spans = map(np.array, zip(*chosen, strict=True))
+            scores, declined = _judge(opinions, found, rows, spans)
+            places = encoded.characters(questions[rows], spans).tolist()
+            for question, (start, end), score, decline in zip(
+                questions[rows].tolist(), places, scores.tolist(), declined, strict=True
+            ):
+                if always_answer or not decline:
+                    text = encoded.examples[question].passage[start:end]
+                    answers[question].append(Answer(text, start, end, score))
+
+        self.each_group(encoded, answer_group, batch_size)
+        return answers
+
+    def _encode(self, pairs: Sequence[tuple[str, str]]) -> Encoded:
         examples = []
         for number, (question, passage) in enumerate(pairs, 1):
             if not (isinstance(question, str) and isinstance(passage, str)):
                 raise UserError(f"Question {number}: the question and the passage must be strings.")
             check_limits(question, passage, f"Question {number}")
             examples.append(Example(str(number), question, passage))
-        encoded, longest = Encoded(examples), max_answer_tokens or self.max_answer_tokens
-        answers: list[list[Answer]] = [[] for _ in examples]
+        encoded = Encoded(examples)
+        reasons = {passage: self.cannot_read(passage) for passage in {e.passage for e in examples}}
+        if unreadable := [n for n, example in enumerate(examples) if reasons[example.passage]]:
+            encoded.readable[unreadable] = False
+            first = examples[unreadable[0]]
+            warnings.warn(
+                f"{len(unreadable):,} question(s) got no answer, from question {first.id} on. "
+                f"{reasons[first.passage]}", UnreadableWarning, stacklevel=3,
+            )  # fmt: skip
+        return encoded
+
+    def each_group(
+        self,
+        encoded: Encoded,
+        use: Callable[[np.ndarray, Opinions], None],
+        batch_size: int | None = None,
+    ) -> None:
+        """Reads the questions in groups, and calls `use` with each; on a CPU, from threads."""
         if not encoded.readable.any():
-            return answers
-        sources = [member.source(encoded) for member in self._members]
+            return
+        sources = {member: member.source(encoded) for member in self._members}
+        teams = [self._team(example.question) for example in encoded.examples]
+        longest = min(member.model.windowing.whole for member in self._members)
+        groups = [
+            (team, questions)
+            for team in dict.fromkeys(teams)
+            for questions in scoring_groups(
+                encoded, batch_size, np.array([own == team for own in teams]), longest
+            )
+        ]
 
-        def answer_group(group: _Group) -> None:
+        def read_group(group: tuple[tuple[Member, ...], np.ndarray]) -> None:
             team, questions = group
-            found = average([self._members[i].distributions(sources[i], questions) for i in team])
-            spans = RULES[rule](found, longest)
-            if max_answer_tokens:  # the papers' rules know no limit, so their spans are cut
-                spans[:, 1] = spans[:, 1].minimum(spans[:, 0] + longest - 1)
-            for row, (question, span) in enumerate(zip(questions, spans.tolist(), strict=True)):
-                length = encoded.passage_length[question]
-                own = Distributions(found.start[row, None, :length], found.end[row, None, :length])
-                answers[question] = _top(encoded, question, own, span, top_k, longest)
+            length = int(encoded.passage_length[questions].max())
+            opinions = {m: m.distributions(sources[m], questions) for m in team}
+            use(questions, {m: found.cut(length) for m, found in opinions.items()})
 
-        groups = list(self._groups(encoded, batch_size))
         if self._device == "cpu":
             tokens = [int(encoded.passage_length[questions].sum()) for _, questions in groups]
-            each_in_parallel(answer_group, groups, tokens)
+            each_in_parallel(read_group, groups, tokens)
         else:
-            for group in groups:
-                answer_group(group)
-        return answers
+            with hardware.true_float32():
+                for group in groups:
+                    read_group(group)
 
-    def _groups(self, encoded: Encoded, batch_size: int | None) -> Iterator[_Group]:
-        teams = [self._team(example.question) for example in encoded.examples]
-        for team in dict.fromkeys(teams):
-            chosen = np.array([own == team for own in teams])
-            for questions in scoring_groups(encoded, batch_size, chosen):
-                yield team, questions
-
-    def _team(self, question: str) -> tuple[int, ...]:
+    def _team(self, question: str) -> tuple[Member, ...]:
         for wanted in (question_type(question), None):
-            if team := tuple(i for i, m in enumerate(self._members) if m.specialty == wanted):
+            if team := tuple(m for m in self._members if m.model.question_type == wanted):
                 return team
-        return tuple(range(len(self._members)))
+        return tuple(self._members)
+
+    def _top(
+        self,
+        found: Distributions,
+        row: int,
+        encoded: Encoded,
+        question: int,
+        best: np.ndarray,
+        count: int,
+        longest: int,
+    ) -> Iterator[tuple[int, int]]:
+        """The rule's own span, then the best of the others whose words differ."""
+        first = [] if best[0] == NO_SPAN else [(int(best[0]), int(best[1]))]
+        if count == 1:
+            yield from first
+            return
+        length = encoded.passage_length[question]
+        own = Distributions(found.start[row, None, :length], found.end[row, None, :length])
+        others = other_spans(own, first[0] if first else (0, -1), longest)
+        given: set[tuple[str, ...]] = set()
+        for span in itertools.chain(
+            first, itertools.islice(others, count * _CANDIDATES_PER_ANSWER)
+        ):
+            (text,) = predictions.span_texts(encoded, np.array([question]), np.array([span]))
+            allowed = self._bare_punctuation or not predictions.is_bare_punctuation(text)
+            if allowed and normalize(text) not in given:
+                given.add(normalize(text))
+                yield span
+                if len(given) == count:
+                    return
 
 
-def _top(
-    encoded: Encoded,
-    question: int,
-    found: Distributions,
-    first: list[int],
-    count: int,
-    longest: int,
-) -> list[Answer]:
-    """The rule's own span, then the best of the others."""
-    start, end = first
-    spans: Iterator[tuple[int, int]] = iter([(start, end)] if start <= end else [])
-    if count > 1:
-        others = other_spans(found, (start, end) if start <= end else (0, -1), longest)
-        spans = itertools.chain(spans, itertools.islice(others, count * _CANDIDATES_PER_ANSWER))
-    offsets = encoded.tokens.offsets[encoded.passage_first[question] :]
-    answers: dict[tuple[str, ...], Answer] = {}
-    for start, end in spans:
-        low, high = int(offsets[start, 0]), int(offsets[end, 1])
-        text = encoded.examples[question].passage[low:high]
-        score = float((found.start[0, start] + found.end[0, end]).exp())
-        answers.setdefault(normalize(text), Answer(text, low, high, score))
-        if len(answers) == count:
-            break
-    return list(answers.values())
+def _judge(
+    opinions: Opinions, found: Distributions, rows: np.ndarray, spans: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each span's score, and whether it is declined.
+
+    Of the members that can decline, it is the mean score, and the wish of the majority.
+    """
+    verdicts = []
+    for member, own in opinions.items():
+        if member.model.declines:
+            span, presence = predictions.evidence(own, rows, spans)
+            verdicts.append(judge(span, presence, member.model.calibration))
+    if not verdicts:
+        start, end = spans.T
+        scores = (found.start[rows, start] + found.end[rows, end]).exp()
+        return scores.cpu().numpy(), np.zeros(len(rows), bool)
+    scores, declined = np.mean(verdicts, 0)
+    return scores, declined > 0.5

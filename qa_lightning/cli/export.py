@@ -5,18 +5,19 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from qa_lightning.cli.options import ReaderPath, say
+from qa_lightning.cli.options import ReaderPath, Trust, say
 
 
 def export(
-    run: ReaderPath,
+    reader: ReaderPath,
     folder: Annotated[Path, Argument(help="A new or empty folder.")],
     max_words: Annotated[
         int | None, Option(min=1, help="Keep only the first words of GloVe or a vector file.")
     ] = None,
+    trust: Trust = False,
 ) -> None:
     """Write a reader that answers anywhere: no data folder, no network and no pickle."""
     from qa_lightning.models.export import export_reader
 
-    export_reader(run, folder, max_words)
+    export_reader(reader, folder, max_words, trust)
     say(f"Wrote {folder}")

@@ -1,5 +1,6 @@
 """Arguments and options that several commands share."""
 
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,9 +12,9 @@ from qa_lightning.errors import UserError, printable
 if TYPE_CHECKING:
     from qa_lightning.answering.reader import Reader
 
-_RUN = "A run's folder, a checkpoint or an exported reader"
-ReaderPath = Annotated[Path, Argument(help=f"{_RUN}.")]
-ReaderPaths = Annotated[list[Path], Argument(help=f"{_RUN}; several form an ensemble.")]
+_RUN = "A run's folder, a checkpoint, an exported reader, or hf:NAME for a published model"
+ReaderPath = Annotated[str, Argument(help=f"{_RUN}.")]
+ReaderPaths = Annotated[list[str], Argument(help=f"{_RUN}; several form an ensemble.")]
 DataFile = Annotated[
     Path, Argument(help="Questions as JSON, JSON Lines, CSV, TSV, Parquet or Excel.")
 ]
@@ -56,9 +57,10 @@ def say(*lines: str) -> None:
     print(*map(printable, lines), sep="\n")
 
 
-def load_reader(runs: list[Path], device: str, precision: str) -> "Reader":
-    from qa_lightning.answering.reader import Reader
+def load_reader(readers: list[str], device: str, precision: str, trust: bool) -> "Reader":
+    from qa_lightning.answering.reader import Reader, UnreadableWarning
     from qa_lightning.hardware import tune_process
 
     tune_process()
-    return Reader.load(*runs, device=device, precision=precision)
+    warnings.simplefilter("ignore", UnreadableWarning)  # each command says so in its own output
+    return Reader.load(*readers, device=device, precision=precision, trust=trust)

@@ -20,9 +20,15 @@ SQUAD_CHECKSUMS = {
     "train": "3527663986b8295af4f7fcdff1ba1ff3f72d07d61a20f487cb238a6ef92fd955",
     "dev": "95aa6a52d5d6a735563366753ca50492a658031da74f301ac5238b03966972c9",
 }
+SQUAD2_CHECKSUMS = {
+    "train": "68dcfbb971bd3e96d5b46c7177b16c1a4e7d4bdef19fb204502738552dede002",
+    "dev": "80a5225e94905956a6446d296ca1093975c4d3b3260f1d6c8f68bc2ab77182d8",
+}
+SQUAD_VERSIONS = {"squad": "1.1", "squad2": "2.0"}
 # For each file, its mirrors with their SHA-256. GloVe's two mirrors serve different bytes.
 MIRRORS = {
     **{f"{split}-v1.1.json": {_SQUAD: checksum} for split, checksum in SQUAD_CHECKSUMS.items()},
+    **{f"{split}-v2.0.json": {_SQUAD: checksum} for split, checksum in SQUAD2_CHECKSUMS.items()},
     "glove.6B.zip": {
         _HUB: "6471382cdd837544bf3ac72497a38715e845897d265b2b424b4761832009c837",
         _STANFORD: "617afb2fe6cbd085c235baf7a465b96f4112bd7f7ccb2b2cbd649fed9cbcf2fb",
@@ -39,8 +45,12 @@ GLOVE = {
 _TIMEOUTS = (5, 60)  # seconds to connect; seconds of silence
 
 
-def squad_file(split: str) -> Path:
-    path = data_dir() / "squad" / f"{split}-v1.1.json"
+def squad_path(split: str, name: str = "squad") -> Path:
+    return data_dir() / "squad" / f"{split}-v{SQUAD_VERSIONS[name]}.json"
+
+
+def squad_file(split: str, name: str = "squad") -> Path:
+    path = squad_path(split, name)
     return _provide(path, lambda: _download(path))
 
 

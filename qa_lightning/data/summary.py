@@ -48,13 +48,3 @@ def coverage_summary(encoded: Encoded, path: Path | None) -> str:
         f"vector coverage ({path.name}): {tokens.sum() / max(len(tokens), 1):.1%} of tokens, "
         f"{known.sum():,} of {len(known):,} distinct words"
     )
-
-
-def overlap_warning(train: Corpus, dev: Corpus) -> Iterator[str]:
-    passages = {" ".join(passage.split()) for passage in {e.passage for e in train.examples}}
-    seen = {p for p in {e.passage for e in dev.examples} if " ".join(p.split()) in passages}
-    if shared := sum(example.passage in seen for example in dev.examples):
-        yield (
-            f"Warning: train and dev share passages ({shared:,} of {len(dev.examples):,} dev "
-            "questions), so the dev scores will be too high."
-        )

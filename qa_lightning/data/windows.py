@@ -3,14 +3,24 @@
 A window is a row of three integers: the question's index, the first token and the token count.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from qa_lightning.data.encoded import Encoded
 
-READ_WHOLE = 1000  # tokens; every SQuAD passage is shorter
-WINDOW = 256
-MARGIN = 32  # context that a scored token has on each side, where the passage has as much
-EMPTY_WINDOWS = 3  # per training question on a long passage
+EMPTY_WINDOWS = 3  # windows without the answer, per training question on a long passage
+
+
+class Windowing(NamedTuple):
+    """How much a model reads at once, in tokens."""
+
+    whole: int = 1000
+    """A passage up to this length is one window. Every SQuAD passage is shorter."""
+    size: int = 256
+    """A longer passage is read in windows of this length."""
+    margin: int = 32
+    """The context that a scored token has on each side, where the passage has as much."""
 
 
 def whole(encoded: Encoded, questions: np.ndarray) -> np.ndarray:
@@ -21,10 +31,11 @@ def _rows(question: int, firsts: np.ndarray, size: int) -> np.ndarray:
     return np.stack([np.full_like(firsts, question), firsts, np.full_like(firsts, size)], 1)
 
 
-def sliding(encoded: Encoded, question: int) -> np.ndarray:
+def sliding(encoded: Encoded, question: int, windowing: Windowing) -> np.ndarray:
     """Overlapping windows of equal size that cover a long passage, in order."""
-    last = encoded.passage_length[question] - WINDOW
-    return _rows(question, np.append(np.arange(0, last, WINDOW - 2 * MARGIN), last), WINDOW)
+    last = encoded.passage_length[question] - windowing.size
+    firsts = np.arange(0, last, windowing.size - 2 * windowing.margin)
+    return _rows(question, np.append(firsts, last), windowing.size)
 
 
 def cropped(
@@ -42,21 +53,24 @@ def cropped(
     return np.stack([questions, first + around.clip(0, size - kept), kept], 1)
 
 
-def for_training(encoded: Encoded, random: np.random.Generator) -> np.ndarray:
+def for_training(
+    encoded: Encoded, questions: np.ndarray, windowing: Windowing, random: np.random.Generator
+) -> np.ndarray:
     """Short passages whole; of a long one, a window around the answer and a few without it.
 
     Which windows are drawn depends on `random`, but how many does not.
     """
-    questions = np.flatnonzero(encoded.gold[:, 0] >= 0)
-    is_long = encoded.passage_length[questions] > READ_WHOLE
+    is_long = encoded.passage_length[questions] > windowing.whole
     rows = [whole(encoded, questions[~is_long])]
     for question in questions[is_long]:
         start, end = encoded.gold[question]
-        size = min(max(WINDOW, end - start + 1), READ_WHOLE)
-        latest = min(start, encoded.passage_length[question] - size)
-        earliest = min(max(0, end + 1 - size), latest)
-        rows.append(_rows(question, random.integers(earliest, latest + 1, 1), size))
-        others = sliding(encoded, question)
-        others = others[(others[:, 1] > end) | (others[:, 1] + WINDOW <= start)]
+        if start >= 0:
+            size = min(max(windowing.size, end - start + 1), windowing.whole)
+            latest = min(start, encoded.passage_length[question] - size)
+            earliest = min(max(0, end + 1 - size), latest)
+            rows.append(_rows(question, random.integers(earliest, latest + 1, 1), size))
+        others = sliding(encoded, question, windowing)
+        _, firsts, sizes = others.T
+        others = others[(firsts > end) | (firsts + sizes <= start)]
         rows.append(random.permutation(others)[:EMPTY_WINDOWS])
     return np.concatenate(rows)

@@ -8,7 +8,7 @@ from qa_lightning.layers.ops import compute_dtype, rows_at
 from qa_lightning.layers.recurrent import LSTM
 
 
-def spread(table: Tensor, tokens: Tensor) -> Tensor:
+def look_up(table: Tensor, tokens: Tensor) -> Tensor:
     """Each token's row of a per-word table: (V, width) at (B, T) gives (B, T, width)."""
     return table.index_select(0, tokens.flatten()).view(*tokens.shape, -1)
 
@@ -48,5 +48,5 @@ class CharacterEmbedding(nn.Module):
         # Each new row count would compile a new LSTM kernel.
         characters = nn.functional.pad(words.characters, (0, 0, 0, -count % self._ROUND_WORDS))
         mask = characters > 0
-        states = self.lstm(spread(self.characters.weight, characters), mask)
+        states = self.lstm(look_up(self.characters.weight, characters), mask)
         return rows_at(states[:count], mask[:count].sum(1, keepdim=True) - 1)[:, 0]

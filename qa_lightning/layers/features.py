@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from qa_lightning.data.batches import Batch
-from qa_lightning.layers.embedding import spread
+from qa_lightning.layers.embedding import look_up
 
 WORD_FEATURES = 7
 
@@ -17,14 +17,16 @@ def word_features(batch: Batch) -> tuple[Tensor, Tensor]:
     """
     words = batch.words
     forms = torch.cat([torch.arange(len(words.forms)).to(words.forms)[:, None], words.forms], 1)
-    passage, question = (spread(forms, t).permute(2, 0, 1) for t in (batch.passage, batch.question))
+    passage, question = (
+        look_up(forms, t).permute(2, 0, 1) for t in (batch.passage, batch.question)
+    )
     real = batch.passage_mask[:, :, None] & batch.question_mask[:, None]
     same = (passage.int()[..., None] == question.int()[:, :, None]) & real  # (3, B, N, M)
 
     def side(tokens: Tensor, mask: Tensor, matched: Tensor) -> Tensor:
         counts = torch.zeros(len(tokens), len(forms), device=tokens.device)
         counts = counts.scatter_add_(1, tokens, mask.float()).gather(1, tokens)
-        columns = [matched.permute(1, 2, 0), 1 / counts[..., None], spread(words.shapes, tokens)]
+        columns = [matched.permute(1, 2, 0), 1 / counts[..., None], look_up(words.shapes, tokens)]
         return torch.cat(columns, 2)
 
     return (

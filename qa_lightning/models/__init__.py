@@ -1,1 +1,1 @@
-"""Readers as LightningModules. `base` trains and scores; the others only assemble layers."""
+"""Networks (a batch in, scores out), the module that trains them, and their stored forms."""

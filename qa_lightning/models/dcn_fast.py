@@ -9,7 +9,7 @@ from qa_lightning.data.batches import Batch
 from qa_lightning.layers.attention import AttentionPool, SelfAttention
 from qa_lightning.layers.coattention import coattend
 from qa_lightning.layers.dropout import Dropout
-from qa_lightning.layers.embedding import spread
+from qa_lightning.layers.embedding import look_up
 from qa_lightning.layers.features import WORD_FEATURES, word_features
 from qa_lightning.layers.ops import attend
 from qa_lightning.layers.recurrent import BiLSTM
@@ -50,12 +50,12 @@ class FastDCN(SpanModel):
         inputs, keys = self.project(self.dropout(self.word_table(batch))).chunk(2, 1)
         inputs, keys = inputs.contiguous(), keys.relu()
         passage, question = (
-            spread(inputs, tokens) + self.features(features.to(inputs.dtype))
+            look_up(inputs, tokens) + self.features(features.to(inputs.dtype))
             for tokens, features in zip(
                 (batch.passage, batch.question), word_features(batch), strict=True
             )
         )
-        affinity = spread(keys, batch.passage) @ spread(keys, batch.question).transpose(1, 2)
+        affinity = look_up(keys, batch.passage) @ look_up(keys, batch.question).transpose(1, 2)
         return (
             torch.cat([passage, attend(affinity, question, batch.question_mask)], 2),
             torch.cat([question, attend(affinity.transpose(1, 2), passage, batch.passage_mask)], 2),

@@ -1,73 +1,172 @@
-"""Writes a trained model as a folder that needs nothing else, with its model card."""
+"""A trained model as a folder that needs nothing else, and that names none of the user's files."""
 
+import hashlib
+from dataclasses import asdict
+from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import safetensors.torch
+import torch
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from qa_lightning.data.seen import Seen
 from qa_lightning.errors import UserError
-from qa_lightning.models.stored import EXPORT_FORMAT, MANIFEST, WEIGHTS, StoredModel
-from qa_lightning.storage import atomic_folder, write_bytes, write_json, write_text
+from qa_lightning.formats import EXPORT_FORMAT, upgrade_export
+from qa_lightning.models.card import model_card
+from qa_lightning.models.history import presumed_seen
+from qa_lightning.models.stored import MANIFEST, StoredModel
+from qa_lightning.spans.confidence import Calibration
+from qa_lightning.storage import (
+    atomic_folder,
+    digest,
+    read_json,
+    write_bytes,
+    write_json,
+    write_text,
+)
 
-_CARD = """\
-# {name}: an extractive question-answering reader
+WEIGHTS, SEEN = "weights.safetensors", "seen.safetensors"
+WITHHELD = "(withheld)"
+_PRIVATE_KEYS = ("path", "exported_to", "out", "train", "dev", "init_from", "teacher")
+_PUBLIC_SETTINGS = (
+    "seed",
+    "row",
+    "init_from",
+    "teacher",
+    "model",
+    "embeddings",
+    "loss",
+    "decode",
+    "optim",
+)
+_PUBLIC_DATA = ("name", "passages", "hard", "holdout", "question_type", "batch_size")
 
-Made with qa_lightning. It answers with a slice of the passage, and always gives one, even when the
-passage holds no answer.
 
-```python
-from qa_lightning import Reader
-
-print(Reader.load("path/to/this/folder").answer("When?", "It opened in 1952."))
-```
-
-{facts}
-
-The word vectors in this folder remain under their publisher's licence.
-"""
+class _Recipe(BaseModel):
+    model_config = ConfigDict(extra="allow")
+    name: Literal["glove_6b", "glove_840b", "file", "hub", "random", "none"]
+    dim: Annotated[int, Field(ge=0, le=100_000)]
+    fingerprint: Annotated[str, Field(pattern=r"^\w+$")]
+    has_unknown: bool
 
 
-def export_reader(run: Path, folder: Path, max_words: int | None = None) -> None:
+class _Arguments(BaseModel):
+    model_config = ConfigDict(extra="allow")
+    vectors: _Recipe
+
+
+class _Manifest(BaseModel):
+    model_config = ConfigDict(protected_namespaces=())
+    model_class: str
+    arguments: _Arguments
+    precision: str
+    about: dict[str, Any]
+    calibration: Calibration | None
+    scripts: list[str] | None
+    checksums: dict[str, str] | None
+    """SHA-256 of each file but the card; under reader.json, of the rest of the manifest."""
+
+
+def export_reader(
+    reader: str | PathLike, folder: Path, max_words: int | None = None, trust: bool = False
+) -> None:
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise UserError(f"{folder} is not empty: export to a new folder.")
-    stored = StoredModel.load(run)
-    vectors = stored.vectors()
+    stored = StoredModel.load(reader, trust)
+    vectors, seen = stored.vectors(), stored.seen or presumed_seen(stored)
     if max_words and not vectors.recipe["has_unknown"]:
         raise UserError(f"{vectors.recipe['name']} vectors have no list of words to shorten.")
     with atomic_folder(folder) as partial:
         arguments = {**stored.arguments, "vectors": vectors.export(partial, max_words)}
-        manifest = _without_places({**vars(stored), "arguments": arguments, "weights": None})
-        del manifest["weights"]
-        write_json(partial / MANIFEST, {"format": EXPORT_FORMAT, **manifest}, 1)
-        write_bytes(partial / WEIGHTS, safetensors.torch.save(stored.weights))
-        write_text(partial / "README.md", _card(manifest))
+        # Clones, as safetensors refuses weights that share their memory.
+        weights = {name: weight.contiguous().clone() for name, weight in stored.weights.items()}
+        write_bytes(partial / WEIGHTS, safetensors.torch.save(weights))
+        if seen:
+            write_bytes(
+                partial / SEEN, safetensors.torch.save({"hashes": seen.state()["seen_passages"]})
+            )
+        manifest: dict[str, Any] = {
+            "format": EXPORT_FORMAT,
+            "model_class": stored.model_class,
+            "arguments": _without_files(arguments),
+            "precision": stored.precision,
+            "about": _public(stored.about),
+            "calibration": stored.calibration and asdict(stored.calibration),
+            "scripts": seen and sorted(seen.scripts),
+        }
+        checksums = {path.name: _checksum(path) for path in sorted(partial.iterdir())}
+        checksums[MANIFEST] = digest(manifest)
+        write_json(partial / MANIFEST, {**manifest, "checksums": checksums}, 1)
+        write_text(partial / "README.md", model_card(manifest))
 
 
-def _without_places(value: Any) -> Any:
-    """An export is made to be shared, so it keeps the names of local files and not their places."""
-    if isinstance(value, dict):
-        return {key: _without_places(item) for key, item in value.items() if key != "exported_to"}
-    return Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value
+def _public(about: dict[str, Any]) -> dict[str, Any]:
+    """Of the run's settings, only what the card and `init_from` need."""
+    if not (settings := about.get("settings")):
+        return about
+    kept = {key: settings.get(key) for key in _PUBLIC_SETTINGS}
+    kept["data"] = {key: settings["data"].get(key) for key in _PUBLIC_DATA}
+    return {**about, "settings": _without_files(kept)}
 
 
-def _card(manifest: dict[str, Any]) -> str:
-    about, recipe = manifest["about"], manifest["arguments"]["vectors"]
-    settings = about.get("settings", {})
-    kept = f", cut to the first {recipe['max_words']:,} words" if "max_words" in recipe else ""
-    facts = [f"Vectors: {recipe['name']}, {recipe['dim']} dimensions, in half precision{kept}"]
-    if settings:
-        data = {"toy": "the synthetic toy corpus", "squad": "SQuAD v1.1 (CC BY-SA 4.0)"}
-        start = ", starting from another reader" if settings["init_from"] else ""
-        facts.append(
-            f"Trained on {data.get(settings['data']['name'], 'its author’s own files')} "
-            f"for {about['step']:,} steps{start}"
-        )
-    if scores := about.get("dev"):
-        remarks = ", with these weights chosen on dev" * about["chosen_on_dev"]
-        remarks += ", before the vocabulary was cut" * bool(kept)
-        facts.append(
-            f"Measured on that run's dev set: EM {scores['em']:.1f}, F1 {scores['f1']:.1f} "
-            f"({manifest['arguments']['decode']}{remarks})"
-        )
-    name = settings.get("model", {}).get("name") or manifest["model_class"]
-    return _CARD.format(name=name, facts="\n".join(f"- {fact}." for fact in facts))
+def _without_files(value: Any, key: str = "") -> Any:
+    """Withholds each setting that is a path. A hub model's name is public, and stays."""
+    if isinstance(value, dict) and key != "definition":
+        return {name: _without_files(item, name) for name, item in value.items()}
+    if not isinstance(value, str) or key in ("name", "_target_", "decode", "fingerprint"):
+        return value
+    names_a_model = key in ("model", "pretrained") or value.startswith("hf:")
+    if names_a_model:
+        return value if _is_hub_name(value.removeprefix("hf:")) else WITHHELD
+    looks_like_path = "/" in value or Path(value).suffix[1:].isalpha()
+    return WITHHELD if key in _PRIVATE_KEYS or looks_like_path else value
+
+
+def _is_hub_name(name: str) -> bool:
+    """A relative path can look like one, so only a name that was really downloaded counts."""
+    from huggingface_hub import constants
+
+    return (Path(constants.HF_HUB_CACHE) / f"models--{name.replace('/', '--')}" / "refs").is_dir()
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def load_export(folder: Path) -> StoredModel:
+    path = folder / MANIFEST
+    written = read_json(path)
+    try:
+        manifest = _Manifest.model_validate(upgrade_export(dict(written), path))
+    except ValidationError as error:
+        problem = error.errors()[0]
+        place = ".".join(map(str, problem["loc"]))
+        raise UserError(f"{path} is damaged: {place}: {problem['msg'].lower()}.") from None
+    except UserError:
+        raise
+    except (TypeError, ValueError, KeyError, AttributeError):
+        raise UserError(f"{path} is damaged: it does not describe a reader.") from None
+    if manifest.checksums is not None:
+        actual = {name: _checksum(folder / Path(name).name) for name in manifest.checksums}
+        actual[MANIFEST] = digest({k: v for k, v in written.items() if k != "checksums"})
+        for name in (name for name in actual if actual[name] != manifest.checksums.get(name)):
+            raise UserError(f"{folder / name} is damaged: it does not match its checksum.")
+    arguments = manifest.arguments.model_dump()
+    arguments["vectors"]["exported_to"] = str(folder.resolve())
+    seen = None
+    if manifest.scripts is not None:
+        hashes = _tensors(folder / SEEN).get("hashes", torch.zeros(0))
+        seen = Seen(frozenset(hashes.tolist()), frozenset(manifest.scripts))
+    return StoredModel(
+        manifest.model_class, arguments, manifest.precision, manifest.about,
+        _tensors(folder / WEIGHTS), manifest.calibration, seen,
+    )  # fmt: skip
+
+
+def _tensors(path: Path) -> dict[str, torch.Tensor]:
+    try:
+        return safetensors.torch.load(path.read_bytes())
+    except (safetensors.SafetensorError, KeyError) as error:
+        raise UserError(f"{path} is damaged ({error}).") from None

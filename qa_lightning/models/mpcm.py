@@ -9,7 +9,7 @@ from torch import nn
 
 from qa_lightning.data.batches import Batch
 from qa_lightning.layers.dropout import Dropout
-from qa_lightning.layers.embedding import CharacterEmbedding, spread
+from qa_lightning.layers.embedding import CharacterEmbedding, look_up
 from qa_lightning.layers.encoders import ContextEncoder
 from qa_lightning.layers.matching import PerspectiveMatching
 from qa_lightning.layers.recurrent import BiLSTM
@@ -51,8 +51,8 @@ class MPCM(SpanModel):
         if self.characters:
             table = torch.cat([table, self.characters(batch.words)], 1)
         passage, question = self.encoder(
-            spread(table, batch.passage),
-            spread(table, batch.question),
+            look_up(table, batch.passage),
+            look_up(table, batch.question),
             batch.passage_mask,
             batch.question_mask,
         )

@@ -1,12 +1,16 @@
 """Optimizers and the learning-rate schedule."""
 
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
 from torch import nn
-from torch.optim import Adam, Muon, Optimizer
+from torch.optim import Adam, AdamW, Muon, Optimizer
+
+from qa_lightning.errors import choose
 
 
 class MuonAndAdam(Optimizer):
@@ -25,18 +29,67 @@ class MuonAndAdam(Optimizer):
         return loss
 
 
+def _trainable(model: nn.Module) -> list[nn.Parameter]:
+    return [parameter for parameter in model.parameters() if parameter.requires_grad]
+
+
+def _fused(model: nn.Module) -> bool | None:
+    return next(model.parameters()).device.type == "cpu" or None
+
+
+def _matrices_and_rest(model: nn.Module) -> tuple[list[nn.Parameter], list[nn.Parameter]]:
+    """The rest are biases, gains and tables of vectors."""
+    tables = {module.weight for module in model.modules() if isinstance(module, nn.Embedding)}
+
+    def is_matrix(parameter: torch.Tensor) -> bool:
+        return parameter.ndim == 2 and min(parameter.shape) > 1 and parameter not in tables
+
+    parameters = _trainable(model)
+    return list(filter(is_matrix, parameters)), [p for p in parameters if not is_matrix(p)]
+
+
+def _adam(model: nn.Module, **options: Any) -> Optimizer:
+    """Its weight decay is an L2 penalty on every weight."""
+    return Adam(_trainable(model), fused=_fused(model), **options)
+
+
+def _adamw(model: nn.Module, **options: Any) -> Optimizer:
+    """Its weight decay is decoupled, and on the matrices alone."""
+    matrices, rest = _matrices_and_rest(model)
+    groups: list[dict] = [{"params": matrices}, {"params": rest, "weight_decay": 0.0}]
+    return AdamW(groups, fused=_fused(model), **options)
+
+
+def _muon(model: nn.Module, lr: float, **options: Any) -> Optimizer:
+    """Muon, with decoupled weight decay, for the matrices; Adam for the rest."""
+    matrices, rest = _matrices_and_rest(model)
+    muon = Muon(matrices, lr, adjust_lr_fn="match_rms_adamw", **options)
+    return MuonAndAdam(muon, Adam(rest, lr, fused=_fused(model)))
+
+
+OPTIMIZERS: dict[str, Callable[..., Optimizer]] = {"adam": _adam, "adamw": _adamw, "muon": _muon}
+
+
 @dataclass(frozen=True)
 class Optimization:
-    name: str = "adam"
-    """`adam`, or `muon`: Muon for the weight matrices and Adam for the rest."""
+    """An optimizer, and a rate that rises to `lr`, stays there, and falls to zero."""
+
+    name: str | Callable[..., Optimizer] = "adam"
+    """One of OPTIMIZERS, or a class like torch's, which is given the parameters and `lr`."""
     lr: float = 0.002
     weight_decay: float = 0.0
-    """An L2 penalty under Adam; decoupled, on the matrices alone, under Muon."""
     clip: float = 10.0
+    """The gradient's largest norm."""
     warmup: float = 0.02
-    """The share of the run over which the rate rises to `lr`."""
+    """The share of the run over which the rate rises."""
     decay: float = 0.5
-    """The share of the run, at its end, over which the rate falls to zero."""
+    """The share of the run, at its end, over which the rate falls."""
+    options: dict[str, Any] | None = None
+    """Further arguments of the optimizer, such as `betas`."""
+
+    def __post_init__(self) -> None:
+        if isinstance(self.name, str):
+            choose("optimizer", self.name, OPTIMIZERS)
 
     def rate_factor(self, step: int, total: int) -> float:
         rising = (step + 1) / max(self.warmup * total, 1)
@@ -44,20 +97,12 @@ class Optimization:
         return max(0.0, min(1.0, rising, falling))
 
     def optimizer(self, model: nn.Module) -> Optimizer:
-        parameters = list(model.parameters())
-        fused = parameters[0].device.type == "cpu" or None
-        if self.name == "adam":
-            return Adam(parameters, self.lr, weight_decay=self.weight_decay, fused=fused)
-        tables = {m.weight for m in model.modules() if isinstance(m, nn.Embedding)}
-
-        def is_matrix(parameter: torch.Tensor) -> bool:
-            return parameter.ndim == 2 and min(parameter.shape) > 1 and parameter not in tables
-
-        muon = Muon(
-            [p for p in parameters if is_matrix(p)],
-            self.lr,
-            weight_decay=self.weight_decay,
-            adjust_lr_fn="match_rms_adamw",
+        options = {"lr": self.lr, **(self.options or {})}
+        if isinstance(self.name, str):
+            return OPTIMIZERS[self.name](model, weight_decay=self.weight_decay, **options)
+        build = partial(self.name, _trainable(model), **options)
+        # torch's AdamW has a decay of its own unless it is told zero; Rprop takes none at all.
+        takes_decay = "weight_decay" in inspect.signature(self.name).parameters
+        return (
+            build(weight_decay=self.weight_decay) if takes_decay or self.weight_decay else build()
         )
-        rest = [p for p in parameters if not is_matrix(p)]
-        return MuonAndAdam(muon, Adam(rest, self.lr, fused=fused))

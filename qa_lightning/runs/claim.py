@@ -1,15 +1,19 @@
 """Who may write a run's folder."""
 
+import inspect
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from filelock import FileLock, Timeout
 from omegaconf import OmegaConf
 
 from qa_lightning.config.settings import identity
 from qa_lightning.errors import UserError
+from qa_lightning.formats import RUN_FORMAT
+from qa_lightning.imports import import_named
 from qa_lightning.runs.job import Job
-from qa_lightning.runs.run import RUN_FORMAT
 from qa_lightning.storage import write_json, write_text
 
 
@@ -26,7 +30,8 @@ def check_folder(job: Job) -> None:
         return
     if not (run.files.last.exists() or run.files.metrics.exists()):
         return
-    there, here = identity(run.config), identity(job.settings.model_dump())
+    defaults = _model_defaults(job)
+    there, here = (defaults | identity(c) for c in (run.config, job.settings.model_dump()))
     differences = [
         f"{key} is {there.get(key)} there and {here.get(key)} here"
         for key in sorted(there.keys() | here.keys())
@@ -44,6 +49,13 @@ def check_folder(job: Job) -> None:
             f"{run.path} holds a different run ({'; '.join(differences)}): "
             "choose another out=, or delete that folder."
         )
+
+
+def _model_defaults(job: Job) -> dict[str, Any]:
+    """An argument that a model has gained since the run was stored had its default value there."""
+    parameters = inspect.signature(import_named(job.settings.model["_target_"]).__init__).parameters
+    defaults = {name: p.default for name, p in parameters.items() if p.default is not p.empty}
+    return identity({"model": json.loads(json.dumps(defaults, default=repr))})
 
 
 @contextmanager

@@ -1,16 +1,19 @@
 """A run: the folder of one training, finished or not."""
 
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from omegaconf import OmegaConf
+from pydantic import BaseModel, Field, ValidationError
 
+from qa_lightning.config.schema import validate
+from qa_lightning.config.settings import Settings
 from qa_lightning.errors import UserError
+from qa_lightning.formats import upgrade_run
 from qa_lightning.outputs import is_run_folder
-from qa_lightning.storage import read_json, require_format
-
-RUN_FORMAT = 1
+from qa_lightning.storage import read_json
 
 
 class RunFiles(NamedTuple):
@@ -26,6 +29,12 @@ class RunFiles(NamedTuple):
     answers: Path = Path("answers.json.gz")
     dev: Path = Path("dev.json.gz")
     metrics: Path = Path("metrics.json")
+
+
+class _Manifest(BaseModel):
+    terms: list[str] = Field(min_length=1)
+    fingerprints: dict[str, str]
+    position: int = 0
 
 
 class Run:
@@ -49,9 +58,13 @@ class Run:
 
     @cached_property
     def _manifest(self) -> dict[str, Any]:
-        manifest = read_json(self.files.manifest)
-        require_format(manifest.get("format"), RUN_FORMAT, self.files.manifest)
-        return manifest
+        path, stored = self.files.manifest, read_json(self.files.manifest)
+        try:
+            manifest = upgrade_run(stored if isinstance(stored, dict) else {}, path)
+            return _Manifest.model_validate(manifest).model_dump()
+        except ValidationError as error:
+            key = error.errors()[0]["loc"][0]
+            raise UserError(f"{path} is damaged: its {key} are missing or misshapen.") from None
 
     @property
     def terms(self) -> list[str]:
@@ -64,11 +77,22 @@ class Run:
     @property
     def position(self) -> int:
         """Its place among the jobs that its sweep was asked for."""
-        return self._manifest.get("position", 0)
+        return self._manifest["position"]
 
     @cached_property
     def config(self) -> dict[str, Any]:
-        return dict(OmegaConf.to_container(OmegaConf.load(self.files.config)))  # type: ignore[arg-type]
+        """With today's defaults for the settings that have been added since it was written."""
+        path = self.files.config
+        try:
+            settings = validate(Settings, OmegaConf.to_container(OmegaConf.load(path)))
+        except OSError:
+            raise
+        except Exception as error:  # from the YAML parser, OmegaConf or the schema
+            cause = str(error).strip().partition("\n")[0].rstrip(".")
+            raise UserError(f"{path} is damaged: {cause}.") from None
+        if not isinstance(settings.model.get("name"), str):
+            raise UserError(f"{path} is damaged: it has no model.name.")
+        return settings.model_dump()
 
     @cached_property
     def metrics(self) -> dict[str, Any]:
@@ -82,7 +106,11 @@ class Run:
 
     def read_progress(self) -> dict[str, float]:
         """`step`, `steps`, and `seconds` of training so far."""
-        return read_json(self.files.progress) if self.files.progress.exists() else {}
+        with suppress(OSError, UserError, TypeError, KeyError):  # it only feeds a progress bar
+            progress = read_json(self.files.progress)
+            if progress["steps"] > 0:
+                return {key: float(progress[key]) for key in ("step", "steps", "seconds")}
+        return {}
 
 
 def find_runs(folder: Path) -> list[Run]:

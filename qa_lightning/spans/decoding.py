@@ -12,6 +12,9 @@ from torch.nn import functional
 
 from qa_lightning.spans.scores import Distributions
 
+Rule = Callable[[Distributions, int], Tensor]
+"""Takes the distributions and the most tokens that an answer may have, and gives (B, 2)."""
+
 REESTIMATE_WINDOW = 15
 REESTIMATE_ALPHA = 0.7
 LENGTH_SIGMA = 0.75  # about the spread of log-lengths among SQuAD's training answers
@@ -76,7 +79,7 @@ def length_prior(found: Distributions, max_tokens: int) -> Tensor:
     return _search(found, -0.5 * ((lengths.log() - found.log_length[:, None]) / LENGTH_SIGMA) ** 2)
 
 
-RULES: dict[str, Callable[[Distributions, int], Tensor]] = {
+RULES: dict[str, Rule] = {
     rule.__name__: rule for rule in (best_span, argmax, expected, clamp, reestimate, length_prior)
 }
 

@@ -17,10 +17,11 @@ from optuna.distributions import CategoricalDistribution
 from qa_lightning.config.naming import by_key
 from qa_lightning.config.settings import is_operational
 from qa_lightning.errors import UserError, printable
+from qa_lightning.formats import require_format
 from qa_lightning.outputs import write_generated
 from qa_lightning.report.table import Table
 from qa_lightning.runs.job import Job
-from qa_lightning.storage import digest, read_json, require_format, write_json
+from qa_lightning.storage import digest, read_json, write_json
 from qa_lightning.sweep.space import Values, as_overrides, described, distribution, rounded
 from qa_lightning.sweep.sweep import Sweep, mark_folder
 from qa_lightning.sweep.trials import Objective, Pruning, trial_name

@@ -1,91 +1,102 @@
-"""Saves a run often enough that nothing is lost, and stops it when asked."""
+"""Keeps `last.ckpt` and `best.ckpt`, and stops a run when it is asked to."""
 
-import io
 import time
-from pathlib import Path
 from typing import Any
 
 import torch
 from lightning import Callback, LightningModule, Trainer
-from lightning.pytorch.plugins.io import TorchCheckpointIO
 
 from qa_lightning.runs.job import Job
 from qa_lightning.runs.stopping import StopRequests
-from qa_lightning.storage import write_bytes
+from qa_lightning.training.schedule import Schedule
 
 
-class AtomicCheckpointIO(TorchCheckpointIO):
-    def save_checkpoint(
-        self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None
-    ) -> None:
-        buffer = io.BytesIO()  # writing directly, torch would hide a full disk in a RuntimeError
-        torch.save(checkpoint, buffer)
-        write_bytes(Path(path), buffer.getvalue())
+class LastCheckpoint(Callback):
+    """Saves between steps: every few minutes, before a pass over dev, and on a signal.
 
-
-class Checkpoints(Callback):
-    """Keeps `last.ckpt` and `best.ckpt`.
-
-    Resumed at a step that ends with a pass over dev, Lightning skips that pass or scores only the
-    rest of it. So `last.ckpt` is saved one step before each pass, and never during one.
+    `training.resuming` explains why it saves nowhere else. Saving one step before each pass lets a
+    signal that comes during the pass stop the run at once, at the cost of that one step.
     """
 
-    def __init__(self, job: Job, stop: StopRequests, check_every: int, steps: int) -> None:
-        self.job, self.stop, self.check_every, self.steps = job, stop, check_every, steps
-        self.best: dict[str, float] = {}
-        self.scored: dict[str, float] = {}
-        self._saved_at = time.monotonic()
-        self._saving_best = False
-
-    def state_dict(self) -> dict[str, Any]:
-        return {"best": self.best}
-
-    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        self.best = state_dict["best"]
-
-    def _is_check(self, step: int) -> bool:
-        return step % self.check_every == 0 or step == self.steps
-
-    def save_last(self, trainer: Trainer) -> None:
-        trainer.save_checkpoint(self.job.run.files.last, weights_only=False)
-        self._saved_at = time.monotonic()
+    def __init__(self, job: Job, stop: StopRequests, schedule: Schedule) -> None:
+        self.job, self.stop, self.schedule = job, stop, schedule
+        self._saved_at, self._saved_step = time.monotonic(), 0
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._saved_step = trainer.global_step
         self.stop.defer()
 
-    def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
+    def on_train_batch_start(self, trainer: Trainer, _: Any, batch: Any, batch_idx: int) -> None:
         step = trainer.global_step
-        if step == self.steps or (self._is_check(step) and not self._is_check(step + 1)):
+        # Lightning decides when to log by this count, and can get it wrong by one on resuming.
+        trainer.fit_loop.epoch_loop._batches_that_stepped = step
+        if batch_idx % self.schedule.accumulate:
             return
         minutes = (time.monotonic() - self._saved_at) / 60
-        wishes = [self.stop.pending(), minutes >= self.job.settings.trainer.checkpoint_minutes]
+        signal, overdue = (
+            self.stop.pending(),
+            minutes >= self.job.settings.trainer.checkpoint_minutes,
+        )
         if trainer.world_size > 1:  # saving is collective, so the processes must agree
-            agreed = torch.tensor(wishes, device=trainer.strategy.root_device)
+            agreed = torch.tensor([signal, overdue], device=trainer.strategy.root_device)
             torch.distributed.all_reduce(agreed, torch.distributed.ReduceOp.MAX)
-            wishes = agreed.tolist()
-        if any(wishes) or self._is_check(step + 1):
-            self.save_last(trainer)
-        if wishes[0]:
-            self.stop.honour(wishes[0])
+            signal, overdue = agreed.tolist()
+        if step > self._saved_step and (
+            signal or overdue or self.schedule.ends_with_check(step + 1)
+        ):
+            trainer.save_checkpoint(self.job.run.files.last, weights_only=False)
+            self._saved_at, self._saved_step = time.monotonic(), step
+        if signal:
+            self.stop.honour(signal)
+
+    def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
+        if trainer.global_step == self.schedule.steps:
+            trainer.should_stop = True  # which makes Lightning log this step, and score dev
 
     def on_validation_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
-        if trainer.world_size == 1 and (number := self.stop.pending()):
-            self.stop.honour(number)
+        just_saved = self._saved_step >= trainer.global_step - 1
+        if trainer.world_size == 1 and just_saved and (signal := self.stop.pending()):
+            self.stop.honour(signal)
+
+
+class BestCheckpoint(Callback):
+    """Keeps the weights with the highest dev F1, and says in every checkpoint what it holds.
+
+    Lightning's `ModelCheckpoint` forgets its best score when a run's folder has moved, and would
+    then replace the best weights with worse ones.
+    """
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.best: dict[str, float] = {}
+        self.latest: dict[str, float] = {}
+        self.chosen_on_dev = False
+        self.metrics: dict[str, Any] | None = None
+        """Set before the final save, so that a run killed just after it need not score again."""
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"scores": self.best}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.best = state_dict["scores"]
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if trainer.sanity_checking or trainer.fast_dev_run:  # type: ignore[attr-defined]
+            return
         scores = {key: float(trainer.callback_metrics[f"dev/{key}"]) for key in ("em", "f1")}
-        self.scored = {"step": trainer.global_step, **scores}
-        if self.scored["f1"] > self.best.get("f1", -1):
-            self.best, self._saving_best = self.scored, True
+        self.latest = {"step": trainer.global_step, **scores}
+        if self.latest["f1"] > self.best.get("f1", -1):
+            self.best, self.chosen_on_dev = self.latest, True
             trainer.save_checkpoint(self.job.run.files.best, weights_only=False)
-            self._saving_best = False
+            self.chosen_on_dev = False
 
     def on_save_checkpoint(
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
     ) -> None:
+        checkpoint["metrics"] = self.metrics
         checkpoint["about"] = {
             "settings": self.job.settings.model_dump(),
             "step": trainer.global_step,
-            "dev": self.scored if self.scored.get("step") == trainer.global_step else None,
-            "chosen_on_dev": self._saving_best,
+            "dev": self.latest if self.latest.get("step") == trainer.global_step else None,
+            "chosen_on_dev": self.chosen_on_dev,
         }

@@ -23,8 +23,10 @@ class LocalDDP(DDPStrategy):
     torch's default would listen on every network interface, with no authentication.
     """
 
-    def __init__(self) -> None:
-        super().__init__(gradient_as_bucket_view=True)
+    def __init__(self, find_unused_parameters: bool = False) -> None:
+        super().__init__(
+            gradient_as_bucket_view=True, find_unused_parameters=find_unused_parameters
+        )
         if not is_helper_process():
             name = f"qa-lightning-{uuid.uuid4().hex}"
             os.environ[_MEETING_FILE] = Path(tempfile.gettempdir(), name).as_uri()

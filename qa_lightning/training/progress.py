@@ -9,6 +9,7 @@ from lightning import Callback, LightningModule, Trainer
 from qa_lightning.runs.run import Run
 from qa_lightning.status import StatusLine
 from qa_lightning.storage import write_json
+from qa_lightning.training.schedule import Schedule
 
 _UPDATE_SECONDS = 2
 
@@ -16,8 +17,8 @@ _UPDATE_SECONDS = 2
 class Progress(Callback):
     """Also keeps the training clock, which leaves out start-up and the passes over dev."""
 
-    def __init__(self, folder: Run, steps: int, steps_per_epoch: int) -> None:
-        self.folder, self.steps, self.steps_per_epoch = folder, steps, steps_per_epoch
+    def __init__(self, run: Run, schedule: Schedule) -> None:
+        self.run, self.steps, self.steps_per_epoch = run, schedule.steps, schedule.steps_per_epoch
         self.seconds = 0.0
         self._tick = self._shown = 0.0
         self._line: StatusLine | None = None
@@ -44,13 +45,13 @@ class Progress(Callback):
             self._line.show(text, step / self.steps, left)
             with suppress(OSError):  # a full disk should stop the run at a checkpoint, not here
                 progress = {"step": step, "steps": self.steps, "seconds": self.seconds}
-                write_json(self.folder.files.progress, progress)
+                write_json(self.run.files.progress, progress)
 
     def _where(self, step: int) -> str:
         return f"step {step:,}/{self.steps:,}, epoch {step / self.steps_per_epoch:.2f}"
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if trainer.is_global_zero:
+        if trainer.is_global_zero and not trainer.sanity_checking:
             em, f1, loss = (trainer.callback_metrics[f"dev/{k}"] for k in ("em", "f1", "loss"))
             where = self._where(trainer.global_step)
             print(f"{where}: dev EM {em:.2f}, F1 {f1:.2f}, loss {loss:.2f}", flush=True)

@@ -3,42 +3,83 @@
 from typing import Any
 
 import numpy as np
+import torch
+from lightning import Callback, LightningModule, Trainer
 
+from qa_lightning.data.encoded import Encoded
 from qa_lightning.data.examples import question_type, to_squad
-from qa_lightning.models.answer_sheet import AnswerSheet
+from qa_lightning.models.predictions import NO_SPAN, Predictions
+from qa_lightning.models.stored import weights_digest
 from qa_lightning.runs.run import Run
 from qa_lightning.spans.official import score_answers, summarize
 from qa_lightning.storage import write_json
 
 
-def write_answers(folder: Run, sheet: AnswerSheet, decode: str) -> dict[str, Any]:
-    """Writes the predictions and what the report needs, and returns the scores of every rule."""
-    encoded = sheet.encoded
-    examples, everyone = encoded.examples, np.arange(len(encoded))
-    texts = {rule: sheet.texts(rule) for rule in sheet.spans}
-    ids = [example.id for example in examples]
-    write_json(folder.files.predictions, dict(zip(ids, texts[decode], strict=True)))
-    write_json(folder.files.dev, to_squad(examples))
+class DevPredictions(Callback):
+    """Collects what the latest pass over dev returned."""
 
-    iterations = len(next(iter(sheet.guesses.values())))
-    guesses = np.array([sheet.guesses.get(q, [[-1, -1]] * iterations) for q in range(len(ids))])
-    start, end = encoded.gold.T
+    def __init__(self) -> None:
+        self._batches: list[Predictions] = []
+        self._weights = ""
+
+    def on_validation_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._batches, self._weights = [], ""
+
+    def on_validation_batch_end(
+        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Any,
+        batch_idx: int, dataloader_idx: int = 0,
+    ) -> None:  # fmt: skip
+        if not self._batches and trainer.limit_val_batches == 1.0 and not trainer.sanity_checking:
+            self._weights = weights_digest(pl_module.state_dict())
+        self._batches.append(outputs)
+
+    def are_of(self, module: LightningModule) -> bool:
+        """Whether they cover all of dev with these very weights; a callback may change those."""
+        return self._weights == weights_digest(module.state_dict())
+
+    def gathered(self, trainer: Trainer) -> list[Predictions]:
+        """From every process, all of which must call this."""
+        if trainer.world_size == 1:
+            return self._batches
+        everyone: list[Any] = [None] * trainer.world_size
+        torch.distributed.all_gather_object(everyone, self._batches)
+        return [batch for batches in everyone for batch in batches]
+
+
+def write_answers(
+    run: Run, dev: Encoded, batches: list[Predictions], decode: str
+) -> dict[str, Any]:
+    """Writes the predictions and what the report needs, and returns the scores of every rule."""
+    examples, everyone = dev.examples, np.arange(len(dev))
+    spans = {rule: np.full((len(dev), 2), NO_SPAN) for rule in batches[0].spans}
+    guesses = np.full((len(dev), max(batch.guesses.shape[1] for batch in batches), 2), NO_SPAN)
+    for batch in batches:
+        guesses[batch.questions] = batch.guesses
+        for rule, own in batch.spans.items():
+            spans[rule][batch.questions] = own
+    texts = {rule: dev.texts(own) for rule, own in spans.items()}
+    ids = [example.id for example in examples]
+    write_json(run.files.predictions, dict(zip(ids, texts[decode], strict=True)))
+    write_json(run.files.dev, to_squad(examples))
+
+    start, end = dev.gold.T
     answers = {
         "id": ids,
         "document": [example.document for example in examples],
         "type": [question_type(example.question) for example in examples],
         "answerable": [bool(example.references) for example in examples],
-        "passage_tokens": encoded.passage_length.tolist(),
+        "scored": [example.labelled for example in examples],
+        "passage_tokens": dev.passage_length.tolist(),
         "answer_tokens": np.where(start >= 0, end - start + 1, 0).tolist(),
-        "guesses": [encoded.characters(everyone, g).tolist() for g in guesses.transpose(1, 0, 2)],
+        "guesses": [dev.characters(everyone, g).tolist() for g in guesses.transpose(1, 0, 2)],
         "rules": {
             rule: {
-                "characters": encoded.characters(everyone, spans).tolist(),
+                "characters": dev.characters(everyone, own).tolist(),
                 "f1": np.nan_to_num(score_answers(texts[rule], examples)[:, 1]).tolist(),
             }
-            for rule, spans in sheet.spans.items()
+            for rule, own in spans.items()
         },
     }
-    write_json(folder.files.answers, answers)
+    write_json(run.files.answers, answers)
     rules = {rule: summarize(texts[rule], examples) for rule in texts}
     return {**rules[decode], "decode": decode, "rules": rules}

@@ -12,12 +12,11 @@ import pytest
 import torch
 
 from qa_lightning import Reader
-from qa_lightning.data import windows
 from qa_lightning.data.files import read_corpus
 from qa_lightning.errors import UserError
 from qa_lightning.models.base import SpanModel
+from qa_lightning.models.predictions import read
 from qa_lightning.models.stored import StoredModel
-from qa_lightning.models.windowed import read
 from qa_lightning.storage import write_json
 from tests.helpers import TOY, call, example, load, source_of
 
@@ -109,38 +108,12 @@ def test_predict_needs_no_answers_and_never_overwrites_its_input(toy_run, comman
     assert "no answers to score against" in command("evaluate", toy_run, "q.csv", status=1)
 
 
-def test_score_counts_missing_and_unanswerable_questions_apart(command):
-    Path("d.csv").write_text("id,context,question,answer\n1,a b,q,b\n2,a b,q,b\n3,a b,q,\n")
-    Path("p.json").write_text('{"1": "b", "9": "b"}')
-    scores = json.loads(command("score", "d.csv", "p.json", "--json"))
-    assert [scores[key] for key in ("f1", "questions", "missing", "unanswerable")] == [50, 2, 1, 1]
-    Path("p.json").write_text('{"9": "b"}')
-    assert "none of the data's ids" in command("score", "d.csv", "p.json", status=1)
-
-
 def test_ask_shows_the_answer_in_its_passage_as_plain_text(toy_run, command):
     Path("my notes.txt").write_text(PASSAGE + " [/red] \x1b[2J")
     printed = command("ask", toy_run, QUESTION, "--passage", "my notes.txt")
     assert (
         "Ada lives in [[Cape Town]]." in printed and "[/red]" in printed and "\x1b" not in printed
     )
-
-
-def test_check_reports_and_downloads_nothing(command, data_dir):
-    Path("d.csv").write_text(
-        "context,question,answer\nthe cat sat,who,CAT\nthe cat sat,where,mat\n"
-    )
-    Path("v.txt").write_text("the 1 2\ncat 3 4\n")
-    assert "no GloVe is on disk" in command("check", "d.csv") and not data_dir.exists()
-    printed = command("check", "d.csv", "--vectors", "v.txt", "--write", "clean.json")
-    for part in (
-        "2 questions, 1 passage,",
-        "line 3): 'mat'",
-        "40.0% of tokens",
-        "EM 50.00, F1 50.00",
-    ):
-        assert part in printed
-    assert read_corpus(Path("clean.json")).examples == read_corpus(Path("d.csv")).examples
 
 
 def test_help_imports_no_torch():
@@ -168,12 +141,12 @@ def test_windows_cover_a_long_passage_with_context_and_bounded_batches(length):
     assert scores.start[0, 0].equal(
         source.words.vectors[source.encoded.tokens.ids[:length], 0].float()
     )
-    place_in_window = scores.end[0, 0, windows.MARGIN : -windows.MARGIN]
+    place_in_window = scores.end[0, 0, source.windowing.margin : -source.windowing.margin]
     assert (
-        windows.MARGIN
+        source.windowing.margin
         <= place_in_window.min()
         <= place_in_window.max()
-        < windows.WINDOW - windows.MARGIN
+        < source.windowing.size - source.windowing.margin
     )
     assert model.widest <= 8192
 

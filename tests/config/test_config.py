@@ -23,7 +23,11 @@ def config(*overrides):
 )
 def test_every_choice_builds_and_shows_its_name(group):
     for choice in (path.stem for path in (CONF_DIR / group).iterdir()):
-        needs = ["data.train=a.csv"] * (choice == "files") + ["embeddings.dim=300"]
+        needs = (
+            ["data.train=a.csv"] * (choice == "files")
+            + ["embeddings.dim=300"]
+            + ["model=encoder"] * (choice == "none")
+        )
         assert config(f"{group}={choice}", *needs)[group]["name"] == choice
 
 

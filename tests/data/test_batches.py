@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from qa_lightning.data import windows
-from qa_lightning.data.batches import Crop, TrainingBatches, scoring_groups
 from qa_lightning.data.datasets import Dataset
 from qa_lightning.data.encoded import Encoded
 from qa_lightning.data.module import SquadDataModule
+from qa_lightning.data.order import Crop, Position, TrainingBatches, scoring_groups
 from qa_lightning.data.tokenizer import tokenize
 from qa_lightning.data.toy import toy_corpus
 from qa_lightning.data.vectors import open_vectors
@@ -56,12 +56,25 @@ def source():
     return random_source(0, lengths.tolist())
 
 
+def resumed(source, batch_size, seed, step, steps, crop=None):
+    """The batches that a Trainer would get from `step` on, epoch after epoch."""
+
+    def position():
+        return Position(*divmod(step, batches.steps_per_epoch), step, steps)
+
+    batches = TrainingBatches(source, batch_size, seed, position, crop=crop)
+    while step < steps:
+        for batch in batches:
+            yield batch
+            step += 1
+
+
 def order(batches):
     return [batch.ids for batch in batches]
 
 
 def test_each_epoch_shows_every_question_once_in_a_new_seeded_order(source):
-    two_epochs = order(TrainingBatches(source, 8, seed=1, steps=52))
+    two_epochs = order(resumed(source, 8, 1, 0, 52))
     first, second = two_epochs[:26], two_epochs[26:]
     assert (
         sorted(sum(first, ()))
@@ -75,10 +88,7 @@ def test_each_epoch_shows_every_question_once_in_a_new_seeded_order(source):
         != order(TrainingBatches(source, 8, seed=2))
     )
     for step in (1, 26, 30):
-        assert (
-            order(TrainingBatches(source, 8, 1, lambda step=step: step, steps=52))
-            == two_epochs[step:]
-        )
+        assert order(resumed(source, 8, 1, step, 52)) == two_epochs[step:]
 
 
 def test_buckets_leave_little_padding(source):
@@ -105,7 +115,9 @@ def test_a_long_passage_trains_on_one_window_with_the_answer_and_some_without(st
     long = source_of([example(" ".join(tokens), answer="w0")], dim=2)
     end = min(start + length, 1500) - 1
     long.encoded.gold[0] = start, end
-    rows = windows.for_training(long.encoded, np.random.default_rng(seed))
+    rows = windows.for_training(
+        long.encoded, np.array([0]), long.windowing, np.random.default_rng(seed)
+    )
     gold = long.batch(rows).gold
     assert (gold[0] + rows[0, 1]).tolist() == [start, end]
     assert len(rows) > 1 and (gold[1:] == -1).all()
@@ -139,7 +151,7 @@ def test_cropping_ends_at_its_share_and_resumes_exactly():
     source = source_of([example(" ".join(f"w{n}" for n in range(100)), answer="w50")] * 8, dim=2)
 
     def shown(step):
-        batches = TrainingBatches(source, 4, 0, lambda: step, steps=8, crop=Crop(16, 0.75))
+        batches = resumed(source, 4, 0, step, 8, Crop(16, 0.75))
         return [(int(batch.passage_mask.sum(1).max()), batch.gold.tolist()) for batch in batches]
 
     assert [size for size, _ in shown(0)] == [16] * 6 + [100] * 2
@@ -157,6 +169,6 @@ def test_real_squad_survives_tokenizing(real_data):
     data = SquadDataModule(Dataset(), open_vectors("glove_6b", 50))
     scores = summarize(data.dev.texts(data.dev.gold), data.dev.examples)
     assert scores["questions"] == 10_570 and scores["first_reference"]["f1"] >= 99.5
-    assert sum(map(len, data.val_dataloader().groups)) == 10_570
-    assert (data.train.gold >= 0).all() and data.train.passage_length.max() <= windows.READ_WHOLE
+    assert sum(len(batch.indices) for batch in data.val_dataloader()) == 10_570
+    assert (data.train.gold >= 0).all() and data.train.passage_length.max() <= data.windowing.whole
     assert data.dev_source.words.unknown.numpy()[data.dev.tokens.ids].mean() < 0.01

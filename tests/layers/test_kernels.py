@@ -7,6 +7,7 @@ import sys
 import pytest
 import torch
 
+from qa_lightning import hardware
 from qa_lightning.layers import kernels
 from qa_lightning.layers.kernels import launch
 from qa_lightning.layers.pointing import HighwayMaxout
@@ -14,7 +15,7 @@ from qa_lightning.layers.recurrent import BiLSTM
 from tests import reference
 from tests.helpers import TOY, call, load
 
-needs_bf16 = pytest.mark.skipif(not torch.ops.mkldnn._is_mkldnn_bf16_supported(), reason="no bf16")
+needs_bf16 = pytest.mark.skipif(not hardware.has_onednn_bf16(), reason="no bf16")
 PRECISIONS = [(False, 1e-5), pytest.param(True, 0.03, marks=needs_bf16)]
 
 

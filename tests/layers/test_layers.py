@@ -5,6 +5,7 @@ import math
 import pytest
 import torch
 
+from qa_lightning import hardware
 from qa_lightning.layers.coattention import coattend
 from qa_lightning.layers.dropout import Dropout
 from qa_lightning.layers.encoders import ContextEncoder, relevance_filter
@@ -121,7 +122,7 @@ def test_word_features_by_hand():
     ]
 
 
-@pytest.mark.skipif(not torch.ops.mkldnn._is_mkldnn_bf16_supported(), reason="needs bf16")
+@pytest.mark.skipif(not hardware.has_onednn_bf16(), reason="needs bf16")
 def test_in_bf16_a_large_term_that_all_tokens_share_neither_blurs_them_nor_gets_a_gradient():
     torch.manual_seed(0)
     layer, encoding = HighwayMaxout(8, 4), torch.randn(3, 40, 16)

@@ -2,14 +2,14 @@
 
 import math
 from functools import partial
-from types import SimpleNamespace
 
 import pytest
 import torch
 
+from qa_lightning import hardware
 from qa_lightning.layers import kernels, maxout
-from qa_lightning.models import base
-from qa_lightning.spans.losses import span_loss
+from qa_lightning.models.module import SpanModule
+from qa_lightning.spans.losses import LOSSES, Cumulative
 from tests import reference
 from tests.helpers import MODELS, PAPER_MODELS, batch_of, random_source, small_model
 
@@ -42,7 +42,7 @@ def test_values_and_gradients_equal_the_printed_equations(name, compiled, seed, 
         steps = torch.arange(start.shape[1]).clamp_max(count - 1)  # a stopped row stays put
         assert_close(ours.start[row], start[row, steps])
         assert_close(ours.end[row], end[row, steps])
-    loss, _ = span_loss("cumulative", ours, batch.gold, batch.partial)
+    loss = Cumulative()(ours, batch)
     expected = reference.cumulative_loss(start, end, made, batch.gold)
     assert_close(loss, expected)
     assert_close(gradients(loss, model), gradients(expected, model))
@@ -69,7 +69,7 @@ def test_a_new_dcn_can_match_a_projected_question_word_with_itself_in_the_passag
 @pytest.mark.parametrize("loss", ["last", "weighted", "negative_sampling"])
 def test_other_losses_reach_every_weight(loss):
     model, batch = small_model("fc_dcn"), batch_of(random_source(0))
-    found = gradients(span_loss(loss, model(batch), batch.gold, batch.partial)[0], model)
+    found = gradients(LOSSES[loss]()(model(batch), batch), model)
     assert all(gradient.isfinite().all() for gradient in found.values())
     assert all(found[name].any() for name in found if "third.bias" not in name)
 
@@ -89,7 +89,7 @@ def test_scores_do_not_depend_on_padding_or_on_the_rest_of_the_batch(name):
 def loss_and_gradient(model, batch, bf16=False):
     batch = batch.to(model.device)
     with torch.autocast(model.device.type, torch.bfloat16, enabled=bf16):
-        loss, _ = span_loss("cumulative", model(batch), batch.gold, batch.partial)
+        loss = Cumulative()(model(batch), batch)
     flat = torch.cat([gradient.flatten() for gradient in gradients(loss, model).values()])
     return loss.double().cpu(), flat.double().cpu()
 
@@ -107,7 +107,7 @@ ONE_GUESS = ["fc_dcn, one guess", "mpcm_full", "dcn_fast"]  # rounding can chang
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
-@pytest.mark.skipif(not torch.ops.mkldnn._is_mkldnn_bf16_supported(), reason="needs bf16")
+@pytest.mark.skipif(not hardware.has_onednn_bf16(), reason="needs bf16")
 @pytest.mark.parametrize("name", ONE_GUESS)
 def test_bf16_is_close_to_float32(name):
     assert_bf16_is_close(small_model(name).float())
@@ -115,6 +115,7 @@ def test_bf16_is_close_to_float32(name):
 
 @needs_gpu
 @pytest.mark.parametrize("name", MODELS)
+@hardware.true_float32()
 def test_gpu_outputs_and_gradients_equal_the_cpus(name):
     model, batch = small_model(name), batch_of(random_source(0))
     expected = model(batch)[:2], loss_and_gradient(model, batch)
@@ -124,6 +125,7 @@ def test_gpu_outputs_and_gradients_equal_the_cpus(name):
 
 @needs_gpu
 @pytest.mark.parametrize("name", ONE_GUESS)
+@hardware.true_float32()
 def test_gpu_bf16_is_close_to_float32(name):
     assert_bf16_is_close(small_model(name).float().cuda())
 
@@ -131,10 +133,9 @@ def test_gpu_bf16_is_close_to_float32(name):
 @pytest.mark.parametrize("name", ["fc_dcn", "mpcm_full"])
 def test_a_long_batch_taken_in_parts_has_the_same_loss_and_gradients(name, monkeypatch):
     model, batch = small_model(name), batch_of(random_source(0))
-    monkeypatch.setattr(model, "_trainer", SimpleNamespace(global_step=0, max_steps=9))
-    whole = model.training_step(batch, 0)
-    monkeypatch.setattr(base, "_CPU_TOKENS", 16)
+    whole = SpanModule(model).losses(batch)[0]
+    monkeypatch.setattr(type(model), "tokens_per_pass", 16)
     assert len(batch.parts(16)) == 4
-    in_parts = model.training_step(batch, 0)
+    in_parts = SpanModule(model).losses(batch)[0]
     torch.testing.assert_close(in_parts, whole)
     torch.testing.assert_close(gradients(in_parts, model), gradients(whole, model))

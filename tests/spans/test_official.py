@@ -28,9 +28,9 @@ def test_by_hand(prediction, references, scores):
 
 
 def test_the_metric_accumulates_and_skips_questions_with_no_reference():
-    metric = SquadMetric()
-    metric.update(["cat", "anything"], [["cat"], []])
-    metric.update(["black cat sat"], [["cat"]])
+    metric, cat = SquadMetric(), example("cat", answer="cat")
+    metric.update(["cat", "anything"], [cat, example("cat")])
+    metric.update(["black cat sat"], [cat])
     assert {k: v.item() for k, v in metric.compute().items()} == {"em": 50, "f1": 75}
 
 
@@ -64,7 +64,7 @@ def test_published_predictions_get_the_official_scripts_scores(system, em, f1, r
         read_corpus(dev).examples,
         SquadMetric(),
     )
-    metric.update([predictions.get(e.id) for e in examples], [e.references for e in examples])
+    metric.update([predictions.get(e.id) for e in examples], examples)
     assert [value.item() for value in metric.compute().values()] == pytest.approx(
         [em, f1], abs=1e-6
     )

@@ -11,7 +11,7 @@ import psutil
 import pytest
 from filelock import FileLock
 
-from qa_lightning.models.stored import read_checkpoint
+from qa_lightning.models.checkpoint import read_checkpoint
 from qa_lightning.runs.curve import read_curve
 from tests.helpers import job_of, load
 from tests.sweep import commands

@@ -13,6 +13,7 @@ from qa_lightning import Reader
 from qa_lightning.data.datasets import Dataset
 from qa_lightning.data.module import SquadDataModule
 from qa_lightning.data.vectors import open_vectors
+from qa_lightning.models.module import SpanModule
 from qa_lightning.models.mpcm import MPCM
 from qa_lightning.runs.curve import read_curve
 from tests.helpers import SHORT, TOY, load, once_at
@@ -55,7 +56,9 @@ def test_models_train_under_a_bare_trainer(tmp_path):
     vectors = open_vectors("random", 8)
     model = MPCM(hidden=4, perspectives=2, vectors=vectors.recipe)
     trainer = Trainer(max_epochs=2, accelerator="cpu", logger=False, default_root_dir=tmp_path)
-    trainer.fit(model, SquadDataModule(Dataset("toy", passages=10), vectors, batch_size=16))
+    trainer.fit(
+        SpanModule(model), SquadDataModule(Dataset("toy", passages=10), vectors, batch_size=16)
+    )
     assert trainer.global_step == 6 and 0 < trainer.callback_metrics["dev/f1"] < 100
     assert (
         Reader.load(trainer.checkpoint_callback.best_model_path).answer("Who?", "Ada")[0].text

@@ -6,6 +6,7 @@ from typing import Any
 from qa_lightning.data.downloads import GLOVE, glove_file
 from qa_lightning.data.vectors.base import WordVectors
 from qa_lightning.data.vectors.hub import DEFAULT_MODEL, HubVectors
+from qa_lightning.data.vectors.none import NoVectors
 from qa_lightning.data.vectors.random import RandomVectors
 from qa_lightning.data.vectors.table import TableVectors
 from qa_lightning.errors import UserError
@@ -17,6 +18,8 @@ def open_vectors(
     name: str, dim: int = 0, path: str | None = None, model: str = DEFAULT_MODEL
 ) -> WordVectors:
     """Downloads and converts what is missing. With `name="file"`, the file sets the width."""
+    if name == "none":
+        return NoVectors()
     if name == "random":
         return RandomVectors(dim)
     if name == "hub":
@@ -37,11 +40,15 @@ def open_vectors(
 
 def reopen_vectors(recipe: dict[str, Any]) -> WordVectors:
     """The vectors that a model was trained with: from its export, the cache or their source."""
-    if recipe["name"] == "random":
-        return RandomVectors(recipe["dim"])
+    if recipe["name"] in ("random", "none"):
+        return open_vectors(recipe["name"], recipe["dim"])
     kind = HubVectors if recipe["name"] == "hub" else TableVectors
     if vectors := kind.from_disk(recipe):
         return vectors
+    if folder := recipe.get("exported_to"):  # somebody else's recipe must make us fetch nothing
+        raise UserError(
+            f"{Path(folder, kind.cache_name(recipe['fingerprint']))} is missing or damaged."
+        )
     source = {key: recipe[key] for key in ("name", "dim", "path", "model") if key in recipe}
     rebuilt = open_vectors(**source)
     if rebuilt.recipe["fingerprint"] != recipe["fingerprint"]:

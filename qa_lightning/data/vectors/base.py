@@ -34,6 +34,10 @@ class WordVectors(ABC):
     def lookup(self, words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         """A float16 row per word (zero if unknown), and which words are known."""
 
+    def covers(self, script: str, words: Sequence[str]) -> bool:
+        """Whether the vectors carry meaning for a passage of these words, in this script."""
+        return False
+
     def export(self, folder: Path, max_words: int | None = None) -> dict[str, Any]:
         """Writes all that the vectors need into `folder`, and returns their recipe."""
         return self.recipe

@@ -1,5 +1,6 @@
 """Static word vectors of any width, from the input embeddings of a general pretrained model."""
 
+import functools
 import itertools
 import json
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from safetensors.numpy import save
 from tokenizers import Tokenizer
 from torch.nn import functional
 
+from qa_lightning.data.scripts import vocabulary_covers
 from qa_lightning.data.vectors.base import VECTOR_LENGTH, StoredVectors
 from qa_lightning.errors import UserError
 from qa_lightning.storage import cached, digest, fingerprint, read_json
@@ -70,6 +72,7 @@ class HubVectors(StoredVectors):
 
     def __init__(self, path: Path, recipe: dict[str, Any]) -> None:
         super().__init__(path, recipe)
+        self._covered: dict[str, bool] = {}
         with safe_open(path, "pt") as file:
             self.pieces = file.get_tensor("pieces").float()
             definition = file.get_tensor("tokenizer").numpy().tobytes().decode()
@@ -94,6 +97,15 @@ class HubVectors(StoredVectors):
             return save({"pieces": _principal_pieces(weights, dim), "tokenizer": definition})
 
         return cached(cls.cache_name(key), convert, lambda path: cls(path, recipe))
+
+    @functools.cached_property
+    def _vocabulary(self) -> list[str]:
+        return [self.tokenizer.decode([index]) for index in range(len(self.pieces))]
+
+    def covers(self, script: str, words: Sequence[str]) -> bool:
+        if script not in self._covered:
+            self._covered[script] = vocabulary_covers(self._vocabulary, script)
+        return self._covered[script]
 
     def lookup(self, words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         table = np.empty((len(words), self.dim), np.float16)

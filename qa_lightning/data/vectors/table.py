@@ -62,6 +62,10 @@ class TableVectors(StoredVectors):
             known[missing[found]] = True
         return vectors, known
 
+    def covers(self, script: str, words: Sequence[str]) -> bool:
+        _, known = self.lookup([word for word in words if word.isalpha()])
+        return not len(known) or known.mean() >= 0.5
+
     def export(self, folder: Path, max_words: int | None = None) -> dict[str, Any]:
         if max_words is None:
             return super().export(folder)

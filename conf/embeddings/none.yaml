@@ -1,0 +1,1 @@
+name: none  # for a model that makes its own inputs

@@ -1,0 +1,33 @@
+"""Which writing system a text is in."""
+
+import functools
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+
+LATIN = "Latin"
+_EAST_ASIAN = dict.fromkeys(("Cjk", "Hiragana", "Katakana"), "Chinese or Japanese")
+_SAMPLE = 20_000  # characters, spread evenly over a longer text
+
+
+@functools.cache
+def _script(letter: str) -> str:
+    name = unicodedata.name(unicodedata.normalize("NFKC", letter)[0], LATIN)
+    script = name.replace("-", " ").split()[0].title()
+    return _EAST_ASIAN.get(script, script)
+
+
+def main_script(text: str) -> str:
+    """The script of most of its letters, such as "Cyrillic"; Latin for a text with none."""
+    letters: Counter[str] = Counter()
+    if not text.isascii():
+        for character, count in Counter(text[:: len(text) // _SAMPLE + 1]).items():
+            if character.isalpha():
+                letters[_script(character)] += count
+    return max(letters, key=letters.__getitem__, default=LATIN)
+
+
+def vocabulary_covers(pieces: Iterable[str], script: str) -> bool:
+    """Whether a subword vocabulary has words of this script, and not merely its alphabet."""
+    counts = Counter(map(main_script, pieces))
+    return counts[script] >= min(1000, counts.total() / 10)
