@@ -1,6 +1,7 @@
 """Finds an answer in its passage when the offset is wrong or missing."""
 
 import functools
+import re
 import unicodedata
 from collections.abc import Iterator
 
@@ -25,6 +26,10 @@ def _fold_passage(passage: str, cleaned: bool) -> tuple[str, np.ndarray]:
     pieces = list(map(_fold_character, text))
     origin = np.arange(len(pieces)) if origin is None else origin
     return "".join(pieces), np.repeat(origin, list(map(len, pieces)))
+
+
+def has_word(passage: str, word: str, any_case: bool = True) -> bool:
+    return bool(re.search(rf"(?<!\w){re.escape(word)}(?!\w)", passage, re.I if any_case else 0))
 
 
 def _readings(passage: str, offset: int) -> Iterator[int]:

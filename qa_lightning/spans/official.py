@@ -22,6 +22,7 @@ from qa_lightning.errors import UserError
 
 _PUNCTUATION = str.maketrans("", "", string.punctuation)
 _ARTICLES = re.compile(r"\b(a|an|the)\b")
+_NOT_FOUND = "whose answer is not in its passage"
 
 
 @functools.lru_cache(maxsize=1 << 16)
@@ -118,7 +119,7 @@ def describe(scores: dict[str, Any]) -> Iterator[str]:
     v2 = scores.get("version") == "2.0"
     details = [f"{scores['questions']:,} questions"]
     if not_found := scores.get("not_found"):
-        details.append(f"{not_found:,} whose answer is not in its passage")
+        details.append(f"{not_found:,} {_NOT_FOUND}")
     if v2:
         details.append("by SQuAD v2.0's rules")
     if "decode" in scores:
@@ -132,7 +133,7 @@ def describe(scores: dict[str, Any]) -> Iterator[str]:
         yield f"{not_labelled:,} more questions are not labelled, and are not scored."
     parts = {"answerable": scores["has_answer"], "unanswerable": scores["no_answer"]} if v2 else {}
     groups = {name: group for name, group in {**parts, **scores["by_type"]}.items() if group}
-    width = max(6, *map(len, groups), 0)
+    width = max([6, *map(len, groups)])
     for name, group in groups.items():
         figures = f"EM {group['em']:6.2f}  F1 {group['f1']:6.2f}"
         yield f"  {name:<{width}} {figures}  ({group['questions']:,})"
@@ -152,4 +153,5 @@ def best_reachable(encoded: Encoded) -> str:
     if not any(example.labelled for example in encoded.examples):
         return "best reachable score: none, as there are no answers"
     scores = summarize(encoded.texts(encoded.gold), encoded.examples)
-    return f"best reachable score: EM {scores['em']:.2f}, F1 {scores['f1']:.2f}"
+    lost = f" ({scores['not_found']:,} {_NOT_FOUND})" if scores["not_found"] else ""
+    return f"best reachable score: EM {scores['em']:.2f}, F1 {scores['f1']:.2f}{lost}"

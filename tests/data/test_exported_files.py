@@ -88,6 +88,13 @@ def test_whatever_pandas_writes(shape, table, name, tmp_path):
     assert found(tmp_path / name) == EXPECTED
 
 
+def test_an_empty_column_does_not_hide_the_answers(tmp_path):
+    table = pd.json_normalize([{"answers": None, **row} for row in rows(parallel)])
+    assert {"answers", "answers.text"} <= set(table)
+    table.to_csv(tmp_path / "a.csv")
+    assert found(tmp_path / "a.csv") == EXPECTED
+
+
 @pytest.mark.parametrize("orient", ["columns", "index", "split", "table"])
 def test_every_orientation_of_pandas_json(orient, tmp_path):
     pd.DataFrame(rows(parallel)).to_json(tmp_path / "a.json", orient=orient)
@@ -147,6 +154,13 @@ def test_cells_that_only_look_like_something_else(tmp_path):
     ]  # fmt: skip
 
 
+def test_an_offset_makes_a_word_for_a_gap_an_answer(tmp_path):
+    (tmp_path / "a.csv").write_text(
+        "context,question,answer,answer_start\nNaCl,q,Na,0\nNaCl,r,NA,NA"
+    )
+    assert [e.references for e in read_corpus(tmp_path / "a.csv").examples] == [("Na",), ()]
+
+
 def test_numbers_take_the_spelling_of_their_passage(tmp_path):
     passage = "In 1931, room 012 held 4,000 sacks at $2.50, or -3 and 15% in the 1940s."
     assert references(tmp_path, passage, 1931, 12, 4000, 2.5, -3, 0.15, 1940, None) == [
@@ -163,13 +177,14 @@ def test_a_workbook_with_typed_and_merged_cells(tmp_path):
     for n, value in enumerate(typed):
         sheet.append([n, "At 6:45 on March 5, 1931, and in May 1940.", f"Q{n}", value])
     sheet.merge_cells("B2:B5")
+    sheet["XFD1048576"].number_format = "0"  # formatted but empty, so it does not count
     book.save(path := tmp_path / "a.xlsx")
     assert [(e.id, *e.references) for e in read_corpus(path).examples] == [
         ("0", "1931"), ("1", "6:45"), ("2", "March 5, 1931"), ("3", "May 1940"),
     ]  # fmt: skip
-    book.copy_worksheet(sheet)
+    book.create_sheet("More").append(["Context", "Question"])
     book.save(path)
-    with pytest.raises(UserError, match=r"several sheets \(Labels, Labels Copy\)"):
+    with pytest.raises(UserError, match=r"several sheets \(Labels, More\)"):
         read_corpus(path)
 
 
@@ -244,7 +259,7 @@ def test_a_named_encoding(encoding, tmp_path):
     ],
 )
 def test_a_misread_stops_with_its_likely_cause(answers, cause, tmp_path):
-    table = {"context": ["the red fox", "the grey owl", "the old bat"], "question": "Who?"}
+    table = {"context": ["the red fox", "another grey owl", "the old bat"], "question": "Who?"}
     pd.DataFrame({**table, "answer": answers}).to_csv(path := tmp_path / "a.csv")
     with pytest.raises(UserError, match=rf"a\.csv: .*{cause}"):
         read_corpus(path)

@@ -15,8 +15,7 @@ Answer = tuple[str, int | None]
 
 _PRINTED_ANSWER = re.compile(r"""\s*\[?\{.*['"](?:text|answer_start)['"]|\s*\[?\{['"]text""", re.S)
 _USUAL_NO_ANSWER = re.compile(
-    r"no(?:answers?|answerfound|tfound|tanswerable)|unanswerable|cannotanswer|answernotfound"
-    r"|impossible"
+    r"noanswers?|(?:noanswer|answernot|not)found|(?:un|not)answerable|cannotanswer"
 )
 
 

@@ -10,8 +10,9 @@ from qa_lightning.data.files.layouts import find_records
 from qa_lightning.data.files.misreads import misread
 from qa_lightning.data.files.records import Record, join_rows
 from qa_lightning.data.files.spellings import as_in_passage
+from qa_lightning.data.files.values import YES_OR_NO
 from qa_lightning.data.layout import Layout
-from qa_lightning.data.locate import locate
+from qa_lightning.data.locate import has_word, locate
 from qa_lightning.errors import UserError
 from qa_lightning.storage import digest
 
@@ -41,7 +42,7 @@ def read_corpus(path: Path, layout: Layout | None = None, *, need_answers: bool 
     # A file that lists its references apart from its answers says that they need not be slices.
     pairs = enumerate(zip(corpus.examples, records, strict=True))
     lost = [index for index, (example, record) in pairs if example.not_found and record.answers]
-    corpus.misread = misread(corpus.examples, lost, fields.met, str(path))
+    corpus.misread = misread(corpus.examples, lost, fields, str(path))
     if need_answers and corpus.misread:
         raise UserError(corpus.misread)
     return corpus
@@ -114,6 +115,8 @@ def _place_answers(
         if text.strip() != given.strip():
             notes[RESPELLED].append(f"{label}: {given!r} as {text!r}")
         span = locate(passage, text, offset)
+        if not at_offset and text.lower() in YES_OR_NO and not has_word(passage, text):
+            span = None  # "no" is not the start of "north"
         texts.append(passage[span[0] : span[1]] if span else text.strip())
         if span:
             spans.append(span)

@@ -15,7 +15,7 @@ from qa_lightning.data.files.tables import HEADER_WITHIN, no_header, table_rows
 from qa_lightning.errors import UserError
 
 MAX_CELLS = 20_000_000  # from a sheet's first cell to its last, the empty ones too
-_ADDRESS = re.compile(rb"""\sr=["']([A-Za-z]+)(\d+)""")
+_ADDRESS = re.compile(rb"""\sr=["']([A-Za-z]++)(\d++)[^<>]*+(?<!/)>""")  # of a cell with content
 _SHARED_TEXT = re.compile(rb"""\st=["']s["'][^<>]*>\s*<(?:\w+:)?v>(\d+)""")
 
 
@@ -81,7 +81,8 @@ def _check_limits(content: bytes, name: str) -> None:
         check_size(name, sum(part.file_size for part in parts), len(content))
         shared, uses, cells = [], [], 0
         for part in parts:
-            xml = archive.read(part)
+            with archive.open(part) as file:
+                xml = file.read(part.file_size + 1)  # no more than it claims to hold
             if part.filename.lower().endswith("sharedstrings.xml"):
                 shared = [len(text) for text in re.split(rb"<(?:\w+:)?si\b", xml)[1:]]
             elif addresses := _ADDRESS.findall(xml):

@@ -1,10 +1,12 @@
 """Matches a file's own keys and column names to our fields."""
 
+import itertools
 import re
 import reprlib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from qa_lightning.data.files.values import is_gap
 from qa_lightning.data.layout import Layout, option
 from qa_lightning.errors import UserError
 
@@ -102,11 +104,11 @@ class Fields:
         for field, keys in keys_of.items():
             if field == "numbered_answers":
                 picked[field] = [entry[key] for key in keys]
-                continue
-            for key in keys:
-                picked[field] = value = entry[key]
-                if value is not None:
-                    break
+            elif len(keys) == 1:
+                picked[field] = entry[keys[0]]
+            else:
+                values = [entry[key] for key in keys]
+                picked[field] = next(itertools.filterfalse(is_gap, values), values[0])
         return picked
 
     def hold_questions(self, keys: Iterable[str]) -> bool:

@@ -14,6 +14,7 @@ from qa_lightning.errors import UserError
 def find_records(
     value: Any, fields: Fields, place: str, document: Any = None, depth: int = 0
 ) -> Iterator[Record]:
+    """`document` is the title that an enclosing object gave, if any."""
     if depth > MAX_DEPTH:
         raise too_deep(place.partition(", ")[0])
     if isinstance(value, list):
@@ -32,7 +33,7 @@ def find_records(
             if "question" not in (asked := fields.pick(item, nested=True)):
                 raise fields.lacking(item, item_place, "question")
             record = to_record(asked, passage, document, item_place, fields.no_answer)
-            yield record if record.row_of is None else record._replace(row_of=None)
+            yield record if record.row_of is None else record._replace(row_of=None)  # not a row
     elif "context" in entry and "question" in entry:
         passage = as_text(entry["context"], "passage", place)
         yield to_record(entry, passage, document, place, fields.no_answer)
@@ -44,8 +45,12 @@ def find_records(
         yield from find_records(inner, fields, f"{place}, {key}", document, depth + 1)
     elif "qas" in entry:
         raise fields.lacking(value, place, "context")
-    elif [simplify(key) for key in value] != ["header"]:  # MRQA's first line
+    elif not _is_mrqa_header(value):
         raise fields.lacking(value, place)
+
+
+def _is_mrqa_header(value: dict[str, Any]) -> bool:
+    return [simplify(key) for key in value] == ["header"]
 
 
 def _objects(value: Any, place: str) -> Iterator[tuple[dict[str, Any], str]]:
@@ -74,6 +79,6 @@ def _table_rows(value: dict[str, Any], entry: dict[str, Any], place: str) -> lis
     except (ValueError, TypeError):
         raise UserError(f"{place}: the columns differ in length.") from None
     by_row = not entry and value and all(isinstance(row, dict) for row in value.values())
-    if by_row and [simplify(key) for key in value] != ["header"]:  # {row: {column: cell}}
+    if by_row and not _is_mrqa_header(value):  # {row: {column: cell}}
         return list(value.values())
     return None

@@ -7,15 +7,16 @@ from collections.abc import Iterable, Sequence
 
 from qa_lightning.data.examples import Example
 from qa_lightning.data.files.answers import sounds_like_no_answer
-from qa_lightning.data.files.fields import advice
+from qa_lightning.data.files.fields import Fields, advice
 from qa_lightning.data.files.printed import looks_printed
+from qa_lightning.data.files.values import YES_OR_NO
 from qa_lightning.data.layout import option
 
 _SAMPLE = 200
 
 
 def misread(
-    examples: Sequence[Example], lost: Sequence[int], columns: Iterable[str], name: str
+    examples: Sequence[Example], lost: Sequence[int], fields: Fields, name: str
 ) -> str | None:
     """Why these examples can't be trusted, if so. `lost` lists those whose answer wasn't found."""
     texts = [examples[index].references[0] for index in lost]
@@ -23,9 +24,9 @@ def misread(
     if 2 * len(lost) > answered:
         return (
             f"{name}: {len(lost):,} of {answered:,} answers are not in their passages, such as "
-            f"{reprlib.repr(texts[0])}; {_cause(examples, lost[:_SAMPLE], columns)}."
+            f"{reprlib.repr(texts[0])}; {_cause(examples, lost[:_SAMPLE], fields.met)}."
         )
-    if marker := next(filter(sounds_like_no_answer, texts), None):
+    if fields.no_answer is None and (marker := next(filter(sounds_like_no_answer, texts), None)):
         return f"{name}: {_marker_advice(marker)}."
     return None
 
@@ -46,7 +47,7 @@ def _cause(examples: Sequence[Example], lost: Sequence[int], columns: Iterable[s
         pieces = [piece.strip() for piece in re.split(r"[|;,\n]", text.strip("[]"))]
         if not passage.strip():
             return "their passages are blank: repeat the passage on every row"
-        if text.lower() in ("yes", "no", "true", "false"):
+        if text.lower() in YES_OR_NO:
             return "they are yes or no, and a reader can only point at words in the passage"
         if sounds_like_no_answer(text) or (repeats[text] > 2 and 2 * repeats[text] > len(lost)):
             return _marker_advice(text)

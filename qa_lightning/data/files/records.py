@@ -1,6 +1,5 @@
 """What a data file says about one question, before any repair."""
 
-import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -13,6 +12,7 @@ from qa_lightning.data.files.answers import (
 )
 from qa_lightning.data.files.printed import unprint
 from qa_lightning.data.files.values import GAPS, as_flag, as_text, is_gap
+from qa_lightning.data.locate import has_word
 
 
 class Record(NamedTuple):
@@ -90,16 +90,17 @@ def _is_marker(text: str, marker: str) -> bool:
 
 def _without_gaps(answers: Iterable[Answer], passage: str) -> list[Answer]:
     """A word such as "nan" or "None" is an answer only where the passage has that very word."""
+
+    def is_real(word: str, offset: int | None) -> bool:
+        if offset is None:
+            return has_word(passage, word, any_case=False)
+        return passage.startswith(word, offset) or has_word(passage, word)
+
     return [
         (text, offset)
         for text, offset in answers
-        if (word := text.strip())
-        and (word.lower() not in GAPS or _has_word(passage, word, any_case=offset is not None))
+        if (word := text.strip()) and (word.lower() not in GAPS or is_real(word, offset))
     ]
-
-
-def _has_word(passage: str, word: str, any_case: bool) -> bool:
-    return bool(re.search(rf"(?<!\w){re.escape(word)}(?!\w)", passage, re.I if any_case else 0))
 
 
 def join_rows(records: list[Record]) -> list[Record]:

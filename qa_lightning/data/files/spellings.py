@@ -8,11 +8,15 @@ import datetime
 import math
 import re
 
+from qa_lightning.data.locate import has_word
+
 _NUMBER = re.compile(r"-?\d{1,20}(?:\.\d{1,20})?")
 _NUMBER_IN_TEXT = re.compile(r"(?<![\d.])(?:\d{1,3}(?:,\d{3})++|\d++)(?:\.\d++)?%?|(?<!\w)\.\d++")
 _MOMENT = re.compile(r"(\d{4}-\d\d-\d\d)(?:[ T]00:00:00)?|(\d\d?:\d\d:\d\d)")
-_DATES = ("%B %d, %Y", "%d %B %Y", "%b %d, %Y", "%d %b %Y", "%Y-%m-%d", "%m/%d/%Y", "%d/%m/%Y")
-_DATES += ("%d.%m.%Y",)
+_DATES = (
+    *("%B %d, %Y", "%d %B %Y", "%b %d, %Y", "%d %b %Y"),
+    *("%Y-%m-%d", "%m/%d/%Y", "%d/%m/%Y", "%d.%m.%Y"),
+)
 _MONTHS = ("%B %Y", "%b %Y")  # a spreadsheet takes these for the month's first day
 _TIMES = ("%I:%M %p", "%H:%M", "%I %p")
 
@@ -24,8 +28,8 @@ def as_in_passage(text: str, passage: str) -> str:
         return text.replace(bare, _number(bare, passage))
     if (moment := _MOMENT.fullmatch(bare)) and bare not in passage:
         for spelling in _moment_spellings(*moment.groups()):
-            if found := re.search(rf"(?<!\w){re.escape(spelling)}(?!\w)", passage, re.IGNORECASE):
-                return found[0]
+            if has_word(passage, spelling):
+                return spelling
     return text
 
 

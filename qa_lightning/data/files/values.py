@@ -9,6 +9,7 @@ from qa_lightning.errors import UserError
 
 # How pandas, Python, R, databases and spreadsheets print a gap.
 GAPS = frozenset(("nan", "<na>", "na", "n/a", "#n/a", "none", "null", "\\n"))
+YES_OR_NO = ("yes", "no", "true", "false")
 _FLAGS = {
     **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True),
     **dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False),
