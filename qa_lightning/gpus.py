@@ -41,7 +41,7 @@ class Gpu(NamedTuple):
 def all_gpus() -> list[Gpu]:
     """Asks `nvidia-smi`, so as not to start CUDA here. Empty if that is missing or fails."""
     fields = "index,uuid,name,driver_version,memory.free"
-    rows = _query(f"{fields},compute_cap") or [[*row, ""] for row in _query(fields)]
+    rows = query_gpus(f"{fields},compute_cap") or [[*row, ""] for row in query_gpus(fields)]
     return [
         Gpu(
             number,
@@ -78,7 +78,8 @@ def best_build(gpus: Sequence[Gpu]) -> str | None:
     return best if any(gpu.suits(best) for gpu in gpus) else None
 
 
-def _query(fields: str) -> list[list[str]]:
+def query_gpus(fields: str) -> list[list[str]]:
+    """One row for each card, of these comma-separated fields; the first must be `index`."""
     command = ["nvidia-smi", f"--query-gpu={fields}", "--format=csv,noheader,nounits"]
     try:
         printed = subprocess.run(command, capture_output=True, text=True, check=True, timeout=30)
