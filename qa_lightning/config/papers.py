@@ -116,10 +116,11 @@ _PLAIN_SQUAD = {
 # Settings that the papers leave open, and Trainer arguments that leave the weights as they are.
 _ACCOUNTED_FOR = (
     "model.name", "loss.negatives", "optim.clip", "optim.warmup", "optim.decay",
-    "trainer.max_epochs", "trainer.checks_per_epoch", "trainer.precision", "trainer.profiler",
-    "trainer.deterministic", "trainer.benchmark", "trainer.detect_anomaly",
-    "trainer.enable_progress_bar", "trainer.enable_model_summary", "trainer.num_sanity_val_steps",
+    "trainer.max_epochs", "trainer.checks_per_epoch", "trainer.precision",
+    "trainer.deterministic", "trainer.benchmark",
 )  # fmt: skip
+# Any other setting here that is switched on is a departure.
+_SHAPE_TRAINING = ("model", "loss", "optim", "trainer", "teacher", "data.distractors")
 
 
 def published(config: dict[str, Any], fingerprints: dict[str, str]) -> Published | None:
@@ -165,8 +166,9 @@ def departures(config: dict[str, Any]) -> list[str]:
     added = [
         f"{key}={value}"
         for key, value in flat.items()
-        if key.partition(".")[0] in ("model", "loss", "optim", "trainer", "teacher")
-        and not (key in known or is_operational(key) or value is None or value is False)
+        if value
+        and (key in _SHAPE_TRAINING or key.partition(".")[0] in _SHAPE_TRAINING)
+        and not (key in known or is_operational(key))
         and (_is_users_class(key, value) or not key.endswith("._target_"))
     ]
     callbacks = [f"callbacks.{name}" for name, on in (config.get("callbacks") or {}).items() if on]

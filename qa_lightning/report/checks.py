@@ -22,45 +22,6 @@ class Shape(BaseModel):
     model_config = ConfigDict(strict=True)
 
 
-class _Named(Shape):
-    name: str
-
-
-class _Data(_Named):
-    train: str | None = None
-    dev: str | None = None
-    holdout: float | None
-
-
-class _Trainer(Shape):
-    max_epochs: int
-
-
-class _Config(Shape):
-    seed: int
-    name: str | None = None
-    row: int | None
-    init_from: str | None
-    teacher: str | None = None
-    callbacks: dict[str, Any] | None = None
-    model: _Named
-    embeddings: _Named
-    decode: _Named
-    data: _Data
-    trainer: _Trainer
-
-
-class _Fingerprints(Shape):
-    train: str
-    dev: str | None = None
-
-
-class _Manifest(Shape):
-    terms: Annotated[list[str], Field(min_length=1)]
-    fingerprints: _Fingerprints
-    position: int
-
-
 class Figures(Shape):
     em: Percent
     f1: Percent
@@ -122,23 +83,23 @@ def scored_questions(run: Run) -> np.ndarray:
 def damage(run: Run) -> str | None:
     """One sentence that names the file which keeps this run out of a report, if one does."""
     try:
-        manifest = {key: getattr(run, key) for key in _Manifest.model_fields}
-        require_shape(_Manifest, manifest, run.files.manifest)
-        require_shape(_Config, run.config, run.files.config)
+        rule = run.config["decode"]["name"]
+        if "train" not in run.fingerprints:
+            raise UserError(f"{run.files.manifest} is damaged: it has no fingerprint for train.")
         read_curve(run.files.curve)
         if run.state == "finished":
-            _check_results(run)
+            _check_results(run, rule)
     except (UserError, OSError) as error:
         return explain(error) or f"{run.path} can't be read."
     return None
 
 
-def _check_results(run: Run) -> None:
+def _check_results(run: Run, rule: str) -> None:
     files = run.files
     require_shape(_Metrics, run.metrics, files.metrics)
     require_shape(_Answers, run.answers, files.answers)
     answers, rules = run.answers, run.metrics["rules"]
-    if (rule := run.config["decode"]["name"]) not in rules:
+    if rule not in rules:
         raise UserError(f"{files.metrics} has no scores for {rule}, the rule in {files.config}.")
     columns = [answers.get(key) for key in _Answers.model_fields if key not in ("guesses", "rules")]
     columns += answers.get("guesses") or []
@@ -148,7 +109,7 @@ def _check_results(run: Run) -> None:
         raise UserError(f"{files.answers} is damaged: its columns differ in length.")
     scored = scored_questions(run)
     if not (scored.any() and set(rules) <= set(answers["rules"])) or any(
-        abs(np.array(answers["rules"][rule]["f1"])[scored].mean() - figures["f1"]) > 0.1
-        for rule, figures in rules.items()
+        abs(np.array(answers["rules"][name]["f1"])[scored].mean() - figures["f1"]) > 0.1
+        for name, figures in rules.items()
     ):
         raise UserError(f"{files.answers} does not give the scores in {files.metrics}.")

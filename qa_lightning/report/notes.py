@@ -4,12 +4,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from qa_lightning.config.papers import departures
-from qa_lightning.data.downloads import SQUAD_CHECKSUMS
+from qa_lightning.data.downloads import SQUAD2_CHECKSUMS, SQUAD_CHECKSUMS
 from qa_lightning.report.system import System, Systems, shared_terms
 from qa_lightning.runs.run import Run
 
 _SQUAD_VERSIONS = {"squad": "v1.1", "squad2": "v2.0"}
-_SQUAD2_DEV = "80a5225e94905956a6446d296ca1093975c4d3b3260f1d6c8f68bc2ab77182d8"
 
 
 def _is_split_from_train(system: System) -> bool:
@@ -36,7 +35,7 @@ def data_name(system: System) -> str:
     if _is_split_from_train(system):
         unseen = not (_may_have_seen_dev(system) or _most(system, "dev_seen"))
         return f"part of {name}, held out from train" if unseen else f"part of {name} train"
-    official = SQUAD_CHECKSUMS["dev"] if version == "v1.1" else _SQUAD2_DEV
+    official = (SQUAD_CHECKSUMS if version == "v1.1" else SQUAD2_CHECKSUMS)["dev"]
     if version and system.runs[0].fingerprints["dev"] != official:
         return f"a dev-{version}.json that is not SQuAD's official file"
     return f"{name} dev"

@@ -65,7 +65,8 @@ class System:
         """Equal for systems that were to be scored on the same file, or the same part of it."""
         fingerprints, data = self.runs[0].fingerprints, self.config["data"]
         source = fingerprints.get("dev") or (fingerprints["train"], data["holdout"])
-        return digest(source, data.get("columns") or None, data.get("no_answer"))
+        columns = {field: name for field, name in data["columns"].items() if name}
+        return digest(source, columns, data["no_answer"])
 
     @cached_property
     def questions(self) -> str:

@@ -4,7 +4,6 @@ import gzip
 import json
 import random
 import shutil
-import zlib
 from pathlib import Path
 
 import pytest
@@ -49,7 +48,6 @@ def damage(path, random):
     path.write_bytes(content)
 
 
-@pytest.mark.xfail(raises=(AttributeError, KeyError, zlib.error), reason="Run and read_json")
 @pytest.mark.parametrize("name", FILES)
 def test_any_damage_gives_a_result_or_a_sentence(name, fake, monkeypatch, request):
     """`pytest -s` runs this at length."""

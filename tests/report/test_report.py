@@ -255,6 +255,7 @@ def test_a_users_own_rule_is_the_one_shown(fake):
         ({"trainer.accumulate_grad_batches": 2}, ["trainer.accumulate_grad_batches=2"]),
         ({"optim._target_": "my.Lion"}, ["optim._target_=my.Lion"]),
         ({"teacher": "hf:big"}, ["teacher=hf:big"]),
+        ({"data.distractors": 0.2}, ["data.distractors=0.2"]),
         ({"trainer.profiler": "simple"}, []),
         ({"loss._target_": "my.Loss"}, None),
         ({"decode._target_": "my.rule"}, None),

@@ -4,11 +4,14 @@ Answers are saved a chunk at a time, each under a digest of its questions and pa
 command resumes. The files hold offsets and scores, but no text, and only their owner can read them.
 """
 
+import importlib.metadata
+import inspect
 import os
 import random
 import time
+import warnings
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 from itertools import compress
@@ -18,16 +21,17 @@ from typing import Any, TypeVar
 import torch
 from pydantic import TypeAdapter, ValidationError
 
-from qa_lightning import __version__, hardware
-from qa_lightning.answering.reader import Reader
+from qa_lightning import hardware
+from qa_lightning.answering.reader import Reader, UnreadableWarning
 from qa_lightning.data.examples import Example
 from qa_lightning.data.files import Prediction
 from qa_lightning.errors import printable
+from qa_lightning.imports import import_named
 from qa_lightning.models.stored import StoredModel
 from qa_lightning.report.comparison.arguments import ReaderOptions
 from qa_lightning.report.comparison.result import Speed
 from qa_lightning.status import StatusLine
-from qa_lightning.storage import cache_dir, digest, write_bytes
+from qa_lightning.storage import cache_dir, digest, fingerprint, write_bytes
 
 CACHE_FORMAT = 1  # raise it when a change to answering gives stored readers other answers
 _CHUNK = 256
@@ -49,6 +53,13 @@ def _questions_key(examples: Sequence[Example]) -> str:
     return digest(asked, list(numbers))
 
 
+def _users_code(stored: StoredModel) -> list[str]:
+    """Checksums of the files that define a user's own model and rule, which they may yet edit."""
+    own = (import_named(name) for name in stored.imports if not name.startswith("qa_lightning."))
+    files = (getattr(inspect.getmodule(part), "__file__", None) for part in own)
+    return [fingerprint(Path(file)) for file in files if file]
+
+
 class CachedReader:
     """Checks that `spec` loads, but keeps no weights until something has to be computed."""
 
@@ -58,7 +69,9 @@ class CachedReader:
         self.about, self.fingerprint = stored.about, stored.fingerprint()
         self._device = hardware.best_device(options.device, strict=False)
         how = self._device, options.precision, hardware.best_precision(self._device)
-        key = digest(CACHE_FORMAT, __version__, self.fingerprint, how)
+        release = importlib.metadata.version("qa-lightning")
+        key = digest(CACHE_FORMAT, release, self.fingerprint, _users_code(stored), how)
+        self._knows_its_passages = stored.seen is not None
         self._folder = _private_folder() / key[:32]
 
     @cached_property
@@ -94,13 +107,25 @@ class CachedReader:
 
     def seen(self, examples: Sequence[Example]) -> int | None:
         """How many of the questions are about passages that it was trained on; None if unknown."""
+        if not self._knows_its_passages:
+            return None
+        return self._count("seen", examples, lambda texts: self._reader.trained_on(texts) or [])
 
-        def count() -> int | None:
-            questions = Counter(example.passage for example in examples)
-            flags = self._reader.trained_on(list(questions))
-            return None if flags is None else sum(compress(questions.values(), flags))
+    def unreadable(self, examples: Sequence[Example]) -> int:
+        """How many of the questions are about passages in a script that it can't read."""
+        return self._count(
+            "unreadable", examples, lambda texts: map(self._reader.cannot_read, texts)
+        )
 
-        return _remembered(self._path("seen", _questions_key(examples)), int | None, count)
+    def _count(
+        self, kind: str, examples: Sequence[Example], flags: Callable[[list[str]], Iterable[object]]
+    ) -> int:
+        """The questions about those passages for which `flags` gives something true."""
+        questions = Counter(example.passage for example in examples)
+        path = self._path(kind, _questions_key(examples))
+        return _remembered(
+            path, int, lambda: sum(compress(questions.values(), flags([*questions])))
+        )
 
     def speed(self, examples: Sequence[Example], always: bool, task: str) -> Speed:
         """Timed on whole passages' questions, drawn at random but the same for every reader."""
@@ -132,7 +157,8 @@ class CachedReader:
 
     def _spans(self, examples: Sequence[Example], always: bool) -> list[Span]:
         pairs = [(example.question, example.passage) for example in examples]
-        found = self._reader.answer_many(pairs, always_answer=always)
+        with warnings.catch_warnings(action="ignore", category=UnreadableWarning):  # counted apart
+            found = self._reader.answer_many(pairs, always_answer=always)
         return [(own[0].start, own[0].end, own[0].score) if own else None for own in found]
 
 

@@ -27,6 +27,7 @@ def results_of_readers(
     changed: dict[Dataset, dict[str, list[np.ndarray]]] = defaultdict(lambda: defaultdict(list))
     seen: dict[Dataset, list[int | None]] = defaultdict(list)
     speeds: dict[Dataset, Speed] = {}
+    unreadable: dict[Dataset, int] = {}
     for number, reader in enumerate(readers, 1):
         which = f" (seed {number} of {len(readers)})" if len(readers) > 1 else ""
         for dataset in datasets:
@@ -35,6 +36,7 @@ def results_of_readers(
             seen[dataset].append(reader.seen(dataset.examples))
             if dataset not in speeds:
                 speeds[dataset] = reader.speed(dataset.examples, always, task)
+                unreadable[dataset] = reader.unreadable(dataset.examples)
             for name, examples in perturbed(dataset.examples) if reader.options.perturb else ():
                 predictions = reader.predict(examples, always, f"{task}, {name}")
                 changed[dataset][name].append(em_and_f1(predictions, dataset)[:, 1])
@@ -44,6 +46,11 @@ def results_of_readers(
         known = [count for count in seen[dataset] if count is not None]
         result.seen = max(known) if known else _seen_by_file(contender, dataset)
         result.speed, result.caveats = speeds[dataset], _caveats(contender, readers)
+        if count := unreadable[dataset]:
+            result.caveats.append(
+                f"gave no answer to {count:,} questions of {dataset.name}, whose passages are in "
+                "a script that it can't read"
+            )
         result.perturbed = {name: np.array(f1) for name, f1 in changed[dataset].items()}
     return results
 
