@@ -103,8 +103,9 @@ def _saved(kind: str, folder: Path) -> str:
         raise UserError(" ".join(damaged) or f"{folder} holds no saved scores.")
     _, table, remarks = sections[-1 if kind in ("scores", "perturbations") else 0]
     if kind == "headline":
-        return table.without("ΔF1 [95%]").markdown()
-    return table.markdown([] if kind == "scores" else [" ".join(remarks)])
+        table = table.without("ΔF1 [95%]")
+        remarks = [remark for remark in remarks if remark.startswith(("±", "†", "‡", "Q/s"))]
+    return table.markdown([] if kind == "scores" or not remarks else [" ".join(remarks)])
 
 
 def rewritten(page: str) -> str:

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from benchmarks import results as kept_results
 from qa_lightning.data.examples import Example, to_squad
 from qa_lightning.data.files import Prediction
 from qa_lightning.data.layout import Layout
@@ -105,10 +106,13 @@ def test_every_form_is_written_and_users_text_stays_text(compared):
         )
 
 
-def test_a_kept_comparison_opens_as_a_report(compared, command):
+def test_a_kept_comparison_opens_as_a_report_and_fills_the_readme(compared, command, monkeypatch):
     Path("kept").mkdir()
     shutil.copy(compared[0] / "scores.json", "kept")
     assert "54.2‡" in command("report", "kept")
+    monkeypatch.setattr(kept_results, "RESULTS", Path())
+    headline = kept_results.rewritten("<!-- headline: kept -->\n<!-- end -->")
+    assert "| 47.5 | 54.2‡ |" in headline and "‡ No prediction" in headline and "Δ" not in headline
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")

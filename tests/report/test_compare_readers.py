@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from qa_lightning.answering.reader import Reader
 from qa_lightning.data.examples import to_squad
 from qa_lightning.data.files import read_corpus
+from qa_lightning.data.toy import toy_corpus
 from qa_lightning.report.comparison import cache
 from qa_lightning.report.comparison.arguments import ReaderOptions
 from qa_lightning.report.comparison.perturbations import perturbed, with_typing_error
@@ -112,3 +113,22 @@ def test_a_typing_error_changes_one_word_a_little_and_always_alike(words):
     ]
     assert abs(len(word) - len(slip)) <= 1 and word[0] == slip[0]
     assert typed == with_typing_error(" ".join(words))
+
+
+def test_editing_a_users_own_rule_empties_its_cache(toy_run, dev, asked, monkeypatch, tmp_path):
+    source = tmp_path / "my_cached_rule.py"
+    source.write_text("def rule(): ...")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(cache.StoredModel, "imports", ["my_cached_rule.rule"])
+    for edit in ("", "", "  # edited"):
+        source.write_text(source.read_text() + edit)
+        cache.CachedReader(str(toy_run), ReaderOptions(trust=True)).predict(dev[:2], True, "")
+    assert asked == [2, 2]
+
+
+def test_a_reader_knows_which_test_questions_it_saw_or_cannot_read(toy_run, dev, asked):
+    trained_on = toy_corpus(1, 60)[0][:3]
+    reader = cache.CachedReader(str(toy_run), ReaderOptions())
+    assert reader.seen([*trained_on, *dev]) == 3
+    foreign = [example("Ада живёт в Осло.", "Где?", "Осло")] * 2
+    assert reader.unreadable([*dev, *foreign]) == 2

@@ -52,10 +52,6 @@ def _with_legend(figure: Figure, lines: dict[str, Any]) -> Figure:
     return figure
 
 
-def _say(axes: Axes, text: str) -> None:
-    axes.text(0.5, 0.5, text, transform=axes.transAxes, ha="center", backgroundcolor="white")
-
-
 @style(FONT_SIZE)
 def differences(scores: Sequence[Score]) -> Figure:
     rows = {
@@ -75,7 +71,8 @@ def differences(scores: Sequence[Score]) -> Figure:
         found = [difference for score in own if (difference := score.difference)]
         draw_differences(panels[name], labels, found, [score.significant for score in own])
         if not own:
-            _say(panels[name], "nothing to compare")
+            panels[name].set(xticks=[], xlim=(1, 3))
+            panels[name].text(2, 0, "nothing to set against the baseline", ha="center", va="center")
     figure.supxlabel("\n".join(key), fontsize=FONT_SIZE)
     return figure
 
@@ -86,6 +83,7 @@ def speed(scores: Sequence[Score]) -> Figure:
     names, looks = names_of(scores, "test_set"), _looks(names_of(scores, "system"))
     figure, panels = _panels(names, [_PANEL] * len(names), 0.2)
     rates = [score.questions_per_second for score in scores if score.questions_per_second]
+    untimed = _looks(names_of([s for s in scores if not s.questions_per_second], "system"))
     lines = {}
     for score in scores:
         axes, look = panels[score.test_set], looks[score.system]
@@ -93,6 +91,9 @@ def speed(scores: Sequence[Score]) -> Figure:
             look = look | {"ls": "", "ms": 5, "zorder": 3}
             (lines[score.system],) = axes.plot(rate, score.f1, **look)
         else:
+            look = untimed[score.system] | {"color": "#666"}
+            if len(untimed) <= len(_DASHES):  # a marker on it could be taken for a speed
+                look["marker"] = ""
             lines[f"{score.system} (not timed)"] = axes.axhline(score.f1, **look, clip_on=False)
     machines = " or ".join(filter(None, names_of(scores, "hardware")))
     for axes in panels.values():
@@ -143,5 +144,5 @@ def precision(results: Sequence[Result]) -> Figure:
         axes = panels[result.dataset.name]
         (lines[result.contender.label],) = axes.plot(*points, **look, clip_on=False, zorder=3)
         axes.set(xlim=(0, 102), ylabel="Precision (EM)")
-    axes.set_xlabel("Share of questions answered, surest first (%)")
+    figure.axes[-1].set_xlabel("Share of questions answered, surest first (%)")
     return _with_legend(figure, lines)

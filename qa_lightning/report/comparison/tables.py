@@ -102,8 +102,8 @@ def _about_systems(scores: Sequence[Score]) -> list[str]:
         found += [f"{opening} {'; '.join(counts)}."] if counts else []
     if unknown := names_of([score for score in scores if score.seen is None], "system"):
         every = len(unknown) == len(names_of(scores, "system"))
-        whom = "any system" if every else ", ".join(unknown)
-        found.append(f"Overlap with the training data could not be checked for {whom}.")
+        whom = "every system" if every else ", ".join(unknown)
+        found.append(f"Overlap with the training data is unknown for {whom}.")
     caveats = (f"{score.system} {caveat}." for score in scores for caveat in score.caveats)
     found += dict.fromkeys(caveats)
     if timed := [score for score in scores if score.timed_questions]:
