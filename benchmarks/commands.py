@@ -119,13 +119,13 @@ def memory(bench: Bench) -> Rows:
 
 def table1(bench: Bench) -> Rows:
     """All 13 rows at the paper's budget, on random vectors of each row's width."""
-    for at_once in (1, 4) if bench.device == "cuda" else (1,):
+    shares = {"null": "as many at once as fit"}
+    if bench.device == "cuda":
+        shares["1"] = "one to a GPU"
+    for per_gpu, label in shares.items():
         out = bench.folder()
         brief = ["trainer.max_steps=2"] * bench.rehearse
-        more = ["embeddings=random", f"hydra.sweeper.jobs_per_gpu={at_once}", f"out={out}", *brief]
+        more = ["embeddings=random", f"hydra.sweeper.jobs_per_gpu={per_gpu}", f"out={out}", *brief]
         seconds = bench.seconds(partial(call, *CLI, "sweep", "table1", *bench.overrides(*more)))
         jobs = len(list(out.glob("*/metrics.json")))
-        yield (
-            f"Table 1, {jobs} rows with validation, {at_once} to a device",
-            f"{seconds / 60:.1f} minutes",
-        )
+        yield f"Table 1, {jobs} rows with validation, {label}", f"{seconds / 60:.1f} minutes"

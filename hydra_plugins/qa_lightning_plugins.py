@@ -4,6 +4,7 @@ Hydra takes plugins from this namespace alone, and imports it in every Hydra pro
 it changes nothing: a user's other programs keep their own `hydra/sweeper=optuna`.
 """
 
+import gc
 from typing import Any
 
 from hydra.core.config_search_path import ConfigSearchPath
@@ -35,7 +36,12 @@ class ResumableSweeper(Sweeper):
         self.hydra_context, self.config = hydra_context, config
 
     def sweep(self, arguments: list[str]) -> None:
-        from qa_lightning.sweep.launch import run_sweep
+        gc.disable()  # imports leave little garbage, and looking for it slows them by a fifth
+        try:
+            from qa_lightning.sweep.launch import run_sweep
+        finally:
+            gc.freeze()
+            gc.enable()
 
         assert self.hydra_context is not None and self.config is not None
         run_sweep(self.hydra_context, self.config, arguments)

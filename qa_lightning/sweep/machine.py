@@ -3,18 +3,20 @@
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from itertools import cycle, islice
+from itertools import cycle, islice, takewhile
 from pathlib import Path
 
 import torch
 
 from qa_lightning import hardware
 from qa_lightning.config.settings import Settings
+from qa_lightning.gpus import _query, all_gpus, visible_gpus
 
 _GIB = 1 << 30
 _MEMORY_PER_JOB = 3 * _GIB
 # 4 GiB of tensors, and one each for what torch's allocator holds in reserve and CUDA's context.
 _GPU_MEMORY_PER_JOB = 6 * _GIB
+_WIDEST_ROW = 200
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
@@ -26,8 +28,34 @@ def free_gpu_memory(settings: Sequence[Settings]) -> dict[str, int | None]:
     accelerators = {each.trainer.accelerator for each in settings}
     if "cuda" not in {hardware.best_device(accelerator) for accelerator in accelerators}:
         return {}
-    visible, count = os.environ.get("CUDA_VISIBLE_DEVICES"), torch.cuda.device_count()
-    return dict.fromkeys(visible.split(",")[:count] if visible else map(str, range(count)))
+    cards, listed = visible_gpus(), os.environ.get("CUDA_VISIBLE_DEVICES")
+    if listed is None:
+        names = [card.uuid for card in cards] or list(map(str, range(torch.cuda.device_count())))
+    else:  # in the user's own words, so that a job gets a GPU that a single run would see
+        names = [name.strip() for name in listed.split(",")]
+    if names[0].startswith("MIG-"):  # slices of cards
+        return dict.fromkeys(takewhile(lambda name: name.startswith("MIG-"), names))
+    if not cards:  # there is no nvidia-smi to ask
+        return dict.fromkeys(names[: torch.cuda.device_count()])
+
+    unshared = _unshared_cards()
+    free = {card.uuid: None if card.uuid in unshared else card.free_bytes for card in all_gpus()}
+    if names[0].isdigit() and not _numbers_agree():  # a number might mean any of the cards
+        least = min(free.values(), key=lambda count: count or 0)
+        return dict.fromkeys(names[: len(cards)], least)
+    return {name: free[card.uuid] for name, card in zip(names, cards, strict=False)}
+
+
+def _unshared_cards() -> set[str]:
+    """Those that admit one process, or that are cut into slices of which a job sees one."""
+    rows = _query("index,uuid,compute_mode,mig.mode.current")
+    return {uuid for _, uuid, *modes in rows if {"Exclusive_Process", "Enabled"} & set(modes)}
+
+
+def _numbers_agree() -> bool:
+    """nvidia-smi numbers cards by their place on the bus, and CUDA puts the fastest first."""
+    alike = len({card.name for card in all_gpus()}) == 1
+    return alike or os.environ.get("CUDA_DEVICE_ORDER") == "PCI_BUS_ID"
 
 
 def plan_slots(
@@ -59,11 +87,12 @@ def _room(free_bytes: int | None, can_share: bool) -> int:
 
 
 def _has_known_size(settings: Settings) -> bool:
-    """The package's readers on word vectors keep within 4 GiB. Nothing bounds any other model."""
+    """The package's readers on word vectors keep within 4 GiB, up to Table 1's width."""
     return (
         settings.model["_target_"].startswith("qa_lightning.")
         and not settings.model.get("pretrained")
-        and not getattr(settings, "teacher", None)
+        and not settings.teacher
+        and settings.model.get("hidden", 0) <= _WIDEST_ROW
     )
 
 

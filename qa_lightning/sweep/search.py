@@ -4,6 +4,7 @@ import math
 import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -28,8 +29,9 @@ from qa_lightning.sweep.trials import Objective, Pruning, trial_name
 
 _FORMAT = 1
 _HOLDOUT = 0.1
-_CHANGE_THE_QUESTIONS = ("data", "data.train", "data.dev", "data.holdout", "data.passages")
-_DRAWS_BY_SAMPLER, _DRAWS = 5, 2000  # in a row that repeat a trial; the later ones are random
+# Any other setting of `data` changes the questions that trials are scored on.
+_OF_TRAINING_ALONE = ("batch_size", "crop", "crop_until", "distractors", "question_type")
+_DRAWS_BY_SAMPLER, _DRAWS = 5, 2000  # attempts at values that no trial has had
 _MOST_REFUSALS = 20  # draws in a row whose values the config refuses
 
 
@@ -53,6 +55,7 @@ class Search(Sweep):
             self.fixed.append(f"data.holdout={_HOLDOUT}")
 
         self.trials: list[Values] = []
+        self._refused: list[tuple[Values, UserError]] = []
         self._examples = self._try_each_choice()
         self._load()
 
@@ -62,13 +65,15 @@ class Search(Sweep):
         for key in by_key(list(self.space)):
             if is_operational(key):
                 raise UserError(f"{key} changes no result, so a search can't choose it.")
-            if key in _CHANGE_THE_QUESTIONS:
+            section, _, setting = key.partition(".")
+            # Starting weights decide which documents can be held out.
+            if key == "init_from" or (section == "data" and setting not in _OF_TRAINING_ALONE):
                 raise UserError(f"A search can't choose {key}: its trials must share their data.")
 
     def _try_each_choice(self) -> list[Job]:
         """Finds a mistyped choice now, and not when some late trial draws it."""
-        drawn = self._draw(quiet=True)
-        assert drawn
+        if not (drawn := self._draw()):
+            raise self._refused[0][1]
         values, job = drawn
         return [job] + [
             self._job_with(values | {key: choice})
@@ -123,7 +128,7 @@ class Search(Sweep):
     @contextmanager
     def opened(self) -> Iterator[None]:
         for job in self._examples:
-            self.fetch(".example", job, 0)
+            self._fetch_example(job)
         self.folder.mkdir(parents=True, exist_ok=True)
         try:
             held = FileLock(self.folder / ".search.lock").acquire(timeout=1)
@@ -134,11 +139,20 @@ class Search(Sweep):
             with super().opened():
                 yield
 
+    def _fetch_example(self, job: Job) -> None:
+        try:
+            self.fetch(".example", job, 0)
+        except UserError as error:
+            if job.settings.init_from and job.settings.data.holdout:  # it may have seen them all
+                hint = "A search holds out documents unless you set data.holdout=null."
+                raise UserError(f"{error} {hint}") from None
+            raise
+
     def waiting(self) -> Iterator[Job]:
         yield from self.unfinished()
         while len(self.trials) < self.size:
             if not (drawn := self._draw()):
-                print(f"No untried values are left after {len(self.trials)} trials.", flush=True)
+                print(f"No untried values were found after {len(self.trials)} trials.", flush=True)
                 self.size = len(self.trials)
                 return
             values, job = drawn
@@ -149,19 +163,13 @@ class Search(Sweep):
             mark_folder(job)
             yield job
 
-    def _draw(self, quiet: bool = False) -> tuple[Values, Job] | None:
-        refusals = 0
-        for values in self._untried_values():
+    def _draw(self) -> tuple[Values, Job] | None:
+        """The next trial, or None if no values can be found that are both new and allowed."""
+        for values in islice(self._untried_values(), _MOST_REFUSALS):
             try:
                 return values, self._job_with(values)
             except UserError as error:  # as for an odd model.hidden
-                if (refusals := refusals + 1) == _MOST_REFUSALS:
-                    raise
-                refusal = error
-                if not quiet:
-                    print(printable(f"Drawing again: {error}"), flush=True)
-        if not self.trials:
-            raise refusal
+                self._refused.append((values, error))
         return None
 
     def _untried_values(self) -> Iterator[Values]:
@@ -172,14 +180,19 @@ class Search(Sweep):
         trials = {self.folder / trial_name(n): values for n, values in enumerate(self.trials)}
         seed = int(digest(self.options.sampler.get("seed"), len(trials))[:8], 16)
         sampler = _from_optuna(optuna.samplers, self.options.sampler, seed=seed)
-        study, seen = self.objective.study(trials, self.space, sampler=sampler), list(self.trials)
+        study = self.objective.study(trials, self.space, sampler=sampler)
+        at_random = optuna.samplers.RandomSampler(seed)
         for draw in range(_DRAWS):
-            if draw == _DRAWS_BY_SAMPLER:
-                study.sampler = optuna.samplers.RandomSampler(seed)
-            drawn = study.ask(self.space).params
+            if draw < _DRAWS_BY_SAMPLER:
+                drawn = study.ask(self.space).params
+                last = study.get_trials(deepcopy=False)[-1]
+            else:  # the sampler keeps coming back to its favourites
+                drawn = {
+                    key: at_random.sample_independent(study, last, key, among)
+                    for key, among in self.space.items()
+                }
             values = {key: rounded(drawn[key], among) for key, among in self.space.items()}
-            if values not in seen:
-                seen.append(values)
+            if values not in self.trials and all(values != other for other, _ in self._refused):
                 yield values
 
     def callbacks(self, job: Job) -> list[Callback]:
@@ -194,20 +207,24 @@ class Search(Sweep):
         table = Table(["trial", "state", self.objective.metric, *by_key(list(self.space))], rows)
         write_generated(self.folder, {"trials.csv": table.csv().encode()})
 
+        if self._refused:
+            count, (_, reason) = len(self._refused), self._refused[0]
+            print(printable(f"{count} draw(s) were refused and made again. The first: {reason}"))
         scores = {
             name: outcome.score
             for name, outcome in outcomes.items()
             if outcome.state == "finished" and math.isfinite(outcome.score)
         }
         if scores:
-            best = (max if self.objective.direction == "maximize" else min)(scores, key=scores.get)
+            choose = max if self.objective.direction == "maximize" else min
+            best = choose(scores, key=scores.__getitem__)
             pruned = [outcome.state for outcome in outcomes.values()].count("pruned")
             self._announce(best, scores[best], pruned)
 
     def _announce(self, best: str, score: float, pruned: int) -> None:
         values = as_overrides(self.trials[list(self.jobs).index(best)])
         data = self.jobs[best].settings.data
-        has_dev = data.name != "files" or data.dev
+        has_dev = data.name != "files" or data.dev  # without one, every run holds out a tenth
         chosen_on = "dev" if has_dev and not data.holdout else "data held out from train"
         trains_on = "all of train" if has_dev else "all but a tenth (data.dev=FILE frees that too)"
         metric = self.objective.metric.removeprefix("dev/")

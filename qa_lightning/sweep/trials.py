@@ -42,7 +42,8 @@ class Objective:
     """The metric by which trials are compared."""
 
     metric: str
-    direction: str | None = None
+    direction: Any = None
+    """`maximize` or `minimize`; by default, the metric's own."""
     _ended: dict[Path, Outcome] = field(default_factory=dict)
 
     def __post_init__(self) -> None:

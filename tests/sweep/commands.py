@@ -20,11 +20,12 @@ import torch
 from lightning import Callback
 
 from qa_lightning.runs.stopping import STOP_SIGNALS
-from qa_lightning.sweep import local
+from qa_lightning.sweep import launch, local
 from tests.helpers import TOY
 
-# 20 steps, with a pass over dev at 10 and at 20.
-JOB = [*TOY, "data.passages=40", "data.batch_size=8", "trainer.log_every_n_steps=2"]
+# 10 steps, with a pass over dev at 5 and at 10.
+JOB = [*TOY, "data.passages=20", "data.batch_size=8", "trainer.log_every_n_steps=2"]
+JOB += ["trainer.precision=32", "model.iterations=2"]
 _SECONDS = 240
 
 
@@ -36,7 +37,7 @@ class Hold(Callback):
             (mark := Path(os.environ["HOLD_IN"], f"held-{os.getpid()}")).touch()
             requests = signal.getsignal(signal.SIGTERM).__self__
             while mark.exists() and not requests.pending():
-                time.sleep(0.02)
+                time.sleep(0.05)
 
 
 def _become(module, arguments, cwd, environment, scratch, before):
@@ -66,7 +67,8 @@ class Command:
             offer = f"[lightning.pytorch.callbacks_factory]\nhold = {__name__}:Hold\n"
             (package / "entry_points.txt").write_text(offer)
             environment |= {"HOLD_AT": str(hold_at), "HOLD_IN": str(scratch)}
-            environment["PYTHONPATH"] += os.pathsep + str(scratch)
+        (scratch / "sitecustomize.py").write_text("import gc; gc.disable()")  # imports go faster
+        environment["PYTHONPATH"] += os.pathsep + str(scratch)
         context = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")
         multiprocessing.set_forkserver_preload(["qa_lightning.sweep.launch", __name__])
         self._process = context.Process(
@@ -84,7 +86,7 @@ class Command:
         deadline = time.monotonic() + _SECONDS
         while not (found := condition()):
             assert self._process.is_alive() and time.monotonic() < deadline, self.printed
-            time.sleep(0.03)
+            time.sleep(0.05)
         return found
 
     def held(self, count=1):
@@ -111,7 +113,7 @@ class Command:
             assert time.monotonic() < deadline, self.printed
             for mark in [] if holding else self._scratch.glob("held-*"):
                 mark.unlink()
-            time.sleep(0.05)
+            time.sleep(0.1)
         assert self._process.exitcode == status and "Traceback" not in self.printed, self.printed
         return self.printed
 
@@ -138,9 +140,23 @@ def completed(*arguments, status=0, **options):
         return command.end(status)
 
 
-def use_threads():
-    torch.set_num_threads(2)
-    torch.ones(1_000_000).exp()
+def use_threads_before_and_in_jobs():
+    def add_up(*_):
+        torch.set_num_threads(2)
+        return f"Two threads counted {torch.ones(1_000_000).sum():.0f}."
+
+    add_up()
+    local.attempt = add_up
+
+
+def interrupt_jobs_as_they_start():
+    local.start_method = lambda: "fork"
+    os.register_at_fork(after_in_child=lambda: os.kill(os.getpid(), signal.SIGINT))
+
+
+def pretend_to_have_two_gpus():
+    launch.free_gpu_memory = lambda _: {"GPU-a": 7 << 30, "GPU-b": 7 << 30}
+    local.attempt = lambda job, *_: f"Saw {os.environ['CUDA_VISIBLE_DEVICES']}."
 
 
 def start_jobs_as_on_macos():
