@@ -10,7 +10,7 @@ import torch
 
 from qa_lightning import hardware
 from qa_lightning.config.settings import Settings
-from qa_lightning.gpus import _query, all_gpus, visible_gpus
+from qa_lightning.gpus import all_gpus, query_gpus, visible_gpus
 
 _GIB = 1 << 30
 _MEMORY_PER_JOB = 3 * _GIB
@@ -48,7 +48,7 @@ def free_gpu_memory(settings: Sequence[Settings]) -> dict[str, int | None]:
 
 def _unshared_cards() -> set[str]:
     """Those that admit one process, or that are cut into slices of which a job sees one."""
-    rows = _query("index,uuid,compute_mode,mig.mode.current")
+    rows = query_gpus("index,uuid,compute_mode,mig.mode.current")
     return {uuid for _, uuid, *modes in rows if {"Exclusive_Process", "Enabled"} & set(modes)}
 
 

@@ -21,7 +21,7 @@ _DIGITS = 4
 
 def distribution(override: Override) -> BaseDistribution:
     sweep: Any = override.value()
-    tags = getattr(sweep, "tags", set())
+    tags: set[str] = getattr(sweep, "tags", set())
     if tags - ({"log"} if isinstance(sweep, IntervalSweep) else set()):
         raise UserError(f"Can't search {override.input_line}: only an interval takes a tag, log.")
     if isinstance(sweep, IntervalSweep):
