@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -122,3 +123,12 @@ def call(command, *arguments, status=0, **options):
 
 def load(path):
     return json.loads(path.read_text())
+
+
+def weights(run):
+    stored = torch.load(f"{run}/last.ckpt", weights_only=True)["state_dict"]
+    return {key: value.tolist() for key, value in stored.items()}
+
+
+def outcome(run):
+    return weights(run), [Path(run, name).read_text() for name in ("predictions.json", "curve.csv")]

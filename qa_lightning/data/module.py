@@ -152,7 +152,8 @@ class SquadDataModule(LightningDataModule):
         groups = scoring_groups(self.dev, longest=self.windowing.whole)
         if not self.dev.readable.all():
             groups.append(np.flatnonzero(~self.dev.readable))
-        if self.trainer and self.trainer.limit_val_batches != 1.0:  # or it would get the shortest
+        limit = self.trainer.limit_val_batches if self.trainer else 1.0
+        if isinstance(limit, int) or limit < 1:  # unshuffled, the sample would be the shortest
             groups = [groups[index] for index in np.random.default_rng(0).permutation(len(groups))]
         # Lightning skips validation in a process with no batches, and the others would wait for it.
         own = groups[rank::processes] or [np.zeros(0, int)]

@@ -219,7 +219,7 @@ def _fit(
         with trainer.precision_plugin.forward_context():
             model = module.model.to(trainer.strategy.root_device)
             model.calibration = calibrate(model, data.source(data.calibration))
-    if len(data.calibration) or not predictions.are_of(module):
+    if len(data.calibration) or not predictions.are_final(trainer, len(data.dev)):
         trainer.limit_val_batches = 1.0
         trainer.validate(module, data, verbose=False)
     batches = predictions.gathered(trainer)

@@ -23,19 +23,20 @@ class DevPredictions(Callback):
         self._weights = ""
 
     def on_validation_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self._batches, self._weights = [], ""
+        self._batches = []
 
     def on_validation_batch_end(
-        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Any,
-        batch_idx: int, dataloader_idx: int = 0,
-    ) -> None:  # fmt: skip
-        if not self._batches and trainer.limit_val_batches == 1.0 and not trainer.sanity_checking:
+        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, *_: Any, **__: Any
+    ) -> None:
+        if not self._batches:
             self._weights = weights_digest(pl_module.state_dict())
         self._batches.append(outputs)
 
-    def are_of(self, module: LightningModule) -> bool:
-        """Whether they cover all of dev with these very weights; a callback may change those."""
-        return self._weights == weights_digest(module.state_dict())
+    def are_final(self, trainer: Trainer, questions: int) -> bool:
+        """Whether they cover all of dev with the present weights, which a callback may change."""
+        covered = sum(len(batch.questions) for batch in self.gathered(trainer))
+        same_weights = self._weights == weights_digest(trainer.lightning_module.state_dict())
+        return trainer.strategy.reduce_boolean_decision(covered == questions and same_weights)
 
     def gathered(self, trainer: Trainer) -> list[Predictions]:
         """From every process, all of which must call this."""
@@ -57,6 +58,7 @@ def write_answers(
         guesses[batch.questions] = batch.guesses
         for rule, own in batch.spans.items():
             spans[rule][batch.questions] = own
+    assert sum(len(batch.questions) for batch in batches) == len(dev)
     texts = {rule: dev.texts(own) for rule, own in spans.items()}
     ids = [example.id for example in examples]
     write_json(run.files.predictions, dict(zip(ids, texts[decode], strict=True)))

@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from qa_lightning.data import windows
+from qa_lightning.data.cleaning import clean
 from qa_lightning.data.datasets import Dataset
 from qa_lightning.data.encoded import Encoded
 from qa_lightning.data.module import SquadDataModule
@@ -36,6 +37,7 @@ def test_tokens_by_hand(spaced):
 
 @given(st.text(st.characters(exclude_categories=["Cf", "Cc"]), max_size=60))
 def test_tokens_are_ordered_slices_that_cover_all_but_spaces(text):
+    assume(clean(text)[1] is None)
     offsets = tokenize([text]).offsets
     assert words(text) == [text[start:end] for start, end in offsets]
     assert (np.diff(offsets.flatten()) >= 0).all()

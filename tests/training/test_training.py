@@ -16,7 +16,7 @@ from qa_lightning.data.vectors import open_vectors
 from qa_lightning.models.module import SpanModule
 from qa_lightning.models.mpcm import MPCM
 from qa_lightning.runs.curve import read_curve
-from tests.helpers import SHORT, TOY, load, once_at
+from tests.helpers import SHORT, TOY, load, once_at, outcome
 
 
 @pytest.mark.parametrize(
@@ -64,12 +64,6 @@ def test_models_train_under_a_bare_trainer(tmp_path):
         Reader.load(trainer.checkpoint_callback.best_model_path).answer("Who?", "Ada")[0].text
         == "Ada"
     )
-
-
-def outcome(folder):
-    weights = torch.load(f"{folder}/last.ckpt", weights_only=True)["state_dict"]
-    files = [Path(folder, name).read_text() for name in ("predictions.json", "curve.csv")]
-    return {key: value.tolist() for key, value in weights.items()}, files
 
 
 @pytest.mark.parametrize(

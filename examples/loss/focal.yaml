@@ -1,0 +1,3 @@
+name: focal
+_target_: examples.ideas.FocalLoss
+gamma: 2.0
