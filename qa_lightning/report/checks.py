@@ -90,7 +90,8 @@ def damage(run: Run) -> str | None:
         if run.state == "finished":
             _check_results(run, rule)
     except (UserError, OSError) as error:
-        return explain(error) or f"{run.path} can't be read."
+        # OmegaConf raises an OSError with no file name where the YAML is a single value.
+        return explain(error) or f"{run.files.config} is damaged: it holds no settings."
     return None
 
 

@@ -12,7 +12,7 @@ _SQUAD_VERSIONS = {"squad": "v1.1", "squad2": "v2.0"}
 
 
 def _is_split_from_train(system: System) -> bool:
-    return not system.runs[0].fingerprints.get("dev")
+    return bool(system.config["data"]["holdout"]) or not system.runs[0].fingerprints.get("dev")
 
 
 def _may_have_seen_dev(system: System) -> bool:
@@ -25,16 +25,20 @@ def _most(system: System, count: str) -> int:
     return max((run.metrics.get(count) or 0 for run in system.finished), default=0)
 
 
+def _is_held_out(system: System) -> bool:
+    seen = _may_have_seen_dev(system) or _most(system, "dev_seen")
+    return _is_split_from_train(system) and not seen
+
+
 def data_name(system: System) -> str:
-    data = system.config["data"]
-    if data["name"] == "toy":
-        return "toy (synthetic)"
-    version = _SQUAD_VERSIONS.get(data["name"])
-    file = Path(data.get("dev") or data.get("train") or data["name"]).name
-    name = f"SQuAD {version}" if version else file
-    if _is_split_from_train(system):
-        unseen = not (_may_have_seen_dev(system) or _most(system, "dev_seen"))
-        return f"part of {name}, held out from train" if unseen else f"part of {name} train"
+    data, is_split = system.config["data"], _is_split_from_train(system)
+    version, is_toy = _SQUAD_VERSIONS.get(data["name"]), data["name"] == "toy"
+    file = Path(data["train" if is_split else "dev"] or data["name"]).name
+    name = "toy (synthetic)" if is_toy else f"SQuAD {version}" if version else file
+    if is_split:
+        return f"part of {name}" + (", held out from train" if _is_held_out(system) else " train")
+    if is_toy:
+        return name
     official = (SQUAD_CHECKSUMS if version == "v1.1" else SQUAD2_CHECKSUMS)["dev"]
     if version and system.runs[0].fingerprints["dev"] != official:
         return f"a dev-{version}.json that is not SQuAD's official file"
@@ -48,7 +52,7 @@ def stops(system: System) -> str:
         return ""
     steps = ", ".join(f"{stop['step']:,}" for stop in early)
     causes = ", ".join(dict.fromkeys(stop["by"] for stop in early))
-    watched = "held-out data" if "held out from" in data_name(system) else "dev"
+    watched = "held-out data" if _is_held_out(system) else "dev"
     return f"step {steps} of {early[0]['of']:,}, by {causes}, on {watched}"
 
 

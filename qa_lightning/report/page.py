@@ -12,7 +12,7 @@ from qa_lightning.report.publish import publish, render, where
 from qa_lightning.report.saved import saved_scores
 from qa_lightning.report.system import System, Systems, load_systems
 from qa_lightning.report.table import Section
-from qa_lightning.runs.run import find_runs
+from qa_lightning.runs.run import Run, find_runs
 
 
 def report_folder(folder: Path) -> None:
@@ -25,6 +25,9 @@ def report_folder(folder: Path) -> None:
             raise UserError(" ".join([str(error), *damaged])) from None
         systems = Systems(left_out=[str(error)] if any(folder.rglob("run.json")) else [])
     systems.left_out += damaged
+    for run in (Run(manifest.parent) for manifest in sorted(folder.rglob("run.json"))):
+        if run.is_ours and not run.files.config.exists():
+            systems.left_out.append(f"{run.files.config} is missing.")
     if systems:
         summary.print_systems(systems)
     for section in saved:

@@ -64,7 +64,7 @@ class System:
     def dev_set(self) -> str:
         """Equal for systems that were to be scored on the same file, or the same part of it."""
         fingerprints, data = self.runs[0].fingerprints, self.config["data"]
-        source = fingerprints.get("dev") or (fingerprints["train"], data["holdout"])
+        source = fingerprints.get("dev") or fingerprints["train"], data["holdout"]
         columns = {field: name for field, name in data["columns"].items() if name}
         return digest(source, columns, data["no_answer"])
 

@@ -75,7 +75,9 @@ def test_the_command_names_the_file_and_reports_the_rest(fake, command):
     lost, wrong = fake(50, "table1=row02"), fake(40, "table1=row06")
     (lost / "answers.json.gz").unlink()
     shutil.copy("sweep/run0/answers.json.gz", wrong)
+    (fake(30, "table1=row02", size=20) / "config.yaml").unlink()
     printed = command("report", "sweep")
+    assert "sweep/run3/config.yaml is missing" in printed
     for text in (printed, Path("sweep/report.html").read_text()):
         assert "60.0" in text and "50.0" not in text and "40.0" not in text
         assert "sweep/run1/answers.json.gz" in text and "sweep/run2/answers.json.gz" in text

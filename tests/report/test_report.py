@@ -272,3 +272,14 @@ def test_the_second_reading_of_row_6_stands_beside_that_row_as_a_departure(fake)
     (run,) = find_runs(fake(None, "table1=row06", config={"model.encoder": "projected"}))
     assert papers.published(run.config, SQUAD_CHECKSUMS).f1 == 47.6
     assert papers.departures(run.config) == ["model.encoder=projected (not plain)"]
+
+
+@pytest.mark.parametrize(
+    ("data", "name"), [("files", "train.csv"), ("toy", "toy (synthetic)"), ("squad", "SQuAD v1.1")]
+)
+def test_a_stop_on_held_out_data_names_that_data_and_not_the_unused_dev_file(fake, data, name):
+    config = {"data": {"name": data, "train": "train.csv", "dev": "dev.csv", "holdout": 0.1}}
+    metrics = {"stopped_early": {"step": 2, "of": 4, "by": "pruning"}}
+    fake(50, "table1=row01", config=config, metrics=metrics, size=20)
+    assert "by pruning, on held-out data" in remarks()
+    assert f"part of {name}, held out from train" in remarks()
