@@ -14,14 +14,14 @@ from typing import Any
 import yaml
 
 from qa_lightning.config import CONF_DIR, SWEEPS_DIR
-from qa_lightning.config.settings import PATHS, Settings
+from qa_lightning.config.settings import Settings
 from qa_lightning.storage import digest
 
 # What users call their own model, loss or budget: these are labels, chosen to be shown.
 _LABEL_KEY = re.compile(r"\w+\.name")
 _WORD = re.compile(r"[\w-]+")
 # These stay hidden even where they happen to be words of ours.
-_ALWAYS_HIDDEN = (*PATHS, "data.columns", "data.no_answer")
+_ALWAYS_HIDDEN = ("data.train", "data.dev", "data.columns", "data.no_answer")
 
 
 def public_value(key: str, value: Any, reveal: Collection[str] = ()) -> Any:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from qa_lightning.config.papers import published
-from qa_lightning.config.settings import flatten, identity
+from qa_lightning.config.settings import PATHS, flatten, identity
 from qa_lightning.runs.job import Job
 from qa_lightning.runs.run import Run
 from qa_lightning.storage import digest
@@ -46,7 +46,8 @@ class Description:
 
     def config(self) -> dict[str, Any]:
         exact = identity(self.settings)
-        public = {public_key(key, exact): self._public(key, value) for key, value in exact.items()}
+        sent = exact | {key: path for key, path in flatten(self.settings).items() if key in PATHS}
+        public = {public_key(key, sent): self._public(key, value) for key, value in sent.items()}
         flat = {"model.iterations": 1, **public}
         # Runs share a `system` only if they differ in nothing but the seed, whatever their names.
         same_but_seed = digest(repr(sorted((exact | {"seed": 0}).items())), self.fingerprints)
@@ -58,7 +59,8 @@ class Description:
         }
 
     def summary(self, metrics: dict[str, Any]) -> dict[str, float]:
-        summary = {f"final/{key}": value for key, value in metrics.items()}
+        final = metrics.get("extra", {}) | metrics  # `extra` has the user's own metrics
+        summary = {f"final/{key}": value for key, value in final.items()}
         for rule, scores in metrics["rules"].items():
             summary |= {f"rule/{rule}/{key}": scores[key] for key in ("em", "f1")}
         summary |= {f"type/{name}/f1": scores["f1"] for name, scores in metrics["by_type"].items()}

@@ -20,6 +20,7 @@ METRICS = {
     "steps": 6,
     "train_seconds": 1.5,
     "hardware": "a CPU",
+    "extra": {"own": 0.5},
     "rules": {"best_span": SCORES},
     "by_type": {"who": SCORES},
 }
@@ -63,9 +64,7 @@ def run_whole(job):
 
 
 def resume_from_step_3(job):
-    """The checkpoint of step 3 comes before that step's pass over dev."""
     with started(job, resumed_from=3) as tracker:
-        tracker.log_metrics({"dev/f1": 3 / 8}, 3)
         log_steps(tracker, 4, 6)
         finish(tracker)
 

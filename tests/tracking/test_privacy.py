@@ -27,6 +27,8 @@ def test_no_path_column_host_or_user_is_sent(server, command, monkeypatch, tmp_p
             "files": ["secret.txt", {"secret": 1}],
             "weights": {"secret.csv": 2, "secret": 3},
         }
+        job.settings.teacher, job.settings.data.no_answer = "runs/secret", "secret"
+        job.settings.callbacks = {"saver": {"_target_": "secret.Saver", "dirpath": "/secret"}}
         job.overrides |= {
             "data.train": "secret.csv",
             "data.columns.context": "secret",
@@ -65,6 +67,14 @@ def test_numbers_our_own_words_labels_and_revealed_settings_pass():
     assert public_value("model.pretrained", "me/bert", ["model.pretrained"]) == "me/bert"
     assert public_value("data.columns.context", "plain") != "plain"
     assert public_value("model.name", "/home/me/bert").startswith("hidden-")
+
+
+def test_a_revealed_setting_is_in_the_config_and_the_name():
+    job = toy_job(reveal=["model.pretrained"])
+    job.settings.model["pretrained"] = job.overrides["model.pretrained"] = "me/bert"
+    about = Description.of_job(job)
+    assert about.config()["settings"]["model/pretrained"] == "me/bert"
+    assert "model.pretrained=me/bert" in about.default_name()
 
 
 def test_only_seeds_share_a_system_even_under_one_name():

@@ -57,6 +57,7 @@ def test_an_online_run_arrives_whole_and_leaves_nothing_to_sync(server, command,
     assert run.about["displayName"] == "fc_dcn data=toy seed=0"
     assert run.history[-1] | {"epoch": 2, "dev/f1": 0.75} == run.history[-1]
     assert run.summary["type/who/f1"] == run.summary["rule/best_span/f1"] == 50
+    assert run.summary["final/own"] == 0.5 and "final/hardware" not in run.summary
     assert "Uploaded 0" in command("sync", "run")
 
 
@@ -132,7 +133,6 @@ def test_an_outage_in_mid_run_is_mended_by_sync_once(server, command, capsys, mo
     (run,) = server.runs.values()
     monkeypatch.setenv("WANDB_FINISH_TIMEOUT", "0.3")
     with started(toy_job(), resumed_from=3) as tracker:
-        tracker.log_metrics({"dev/f1": 3 / 8}, 3)
         server.failure = failure
         log_steps(tracker, 4, 6)
         finish(tracker)
@@ -215,6 +215,9 @@ def ask_about_stop_often():
 
 
 def test_a_sweep_is_one_group_and_the_stop_button_stops_one_of_its_jobs(server, monkeypatch):
+    # The client hears of Stop in the reply to an upload, so it gets system metrics to upload.
+    monkeypatch.delenv("WANDB__DISABLE_STATS")
+    monkeypatch.setenv("WANDB__STATS_SAMPLING_INTERVAL", "0.2")
     monkeypatch.setenv("WANDB__FILE_STREAM_TRANSMIT_INTERVAL", "0.02")
     sweep = ["sweep", "table1", *SHORT, "logger=wandb", "table1=row02,row07", "out=sweep"]
     options = {"module": "qa_lightning", "hold_at": 2, "before": ask_about_stop_often}
