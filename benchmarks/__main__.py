@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 
-from benchmarks import answering, commands, training
+from benchmarks import answering, commands, steps, training
 from benchmarks.harness import Bench
 from qa_lightning import hardware
 from qa_lightning.errors import exit_on_user_error
@@ -21,6 +21,8 @@ PARTS = {
 }
 ON_REQUEST = {
     "table1": commands.table1,
+    "kernels": steps.kernels,
+    "gpu_memory": steps.gpu_memory,
     "documents": answering.long_documents,
     "distilbert": answering.against_distilbert,
 }

@@ -28,9 +28,13 @@ def targets_in(config: Any) -> Iterator[str]:
             yield from targets_in(item)
 
 
+def is_ours(name: str) -> bool:
+    return _OURS.fullmatch(name) is not None
+
+
 def require_ours(name: str, source: object) -> None:
     """Importing a module runs it, so a stored reader may name outside code only if trusted."""
-    if not _OURS.fullmatch(name):
+    if not is_ours(name):
         raise UserError(
             f"{source} needs {name}, which is not part of qa_lightning, and importing it runs its "
             "code. If you trust it, add --trust (trust=True in Python, trust=true when training)."

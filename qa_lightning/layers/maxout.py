@@ -1,7 +1,19 @@
-"""Maxout over a token's term plus a row's term, in cache-sized pieces.
+"""The decoder's maxout layers, at a fraction of their printed cost.
 
-The pool axis comes before the features: a weight is (P * features, width), and the row's term,
-`shift`, is (B, P, features). No step holds a whole dense gradient.
+A maxout layer computes P linear maps of its input (the pool) and keeps, for each feature, the
+largest of the P results. As printed, the decoder does that for every token at every iteration, on
+the token's state joined to a summary of the last guess. Three observations make it cheaper.
+
+1. A linear map of two joined vectors is the sum of two maps. The token's term is the same at every
+   iteration, so `SharedProjection` computes it once. The summary's term, `shift`, is the same for
+   every token of a row.
+2. Only the winner of each pool gets a gradient. So the forward pass keeps the winner's number, in
+   one byte, where autograd would keep all P values.
+3. The P values are needed only until their maximum is taken. So rows go in pieces: small enough
+   for a CPU's cache, and on a GPU, small enough to bound the memory.
+
+The pool axis comes before the features: a weight is (P * features, width), and `shift` is
+(B, P, features). `tests/reference.py` has the printed form, against which this one is tested.
 """
 
 from collections.abc import Callable
@@ -15,7 +27,7 @@ from qa_lightning.layers import kernels, pooling
 from qa_lightning.layers.ops import at_least_float32, compute_dtype, joined, product
 from qa_lightning.layers.pooling import Win
 
-_CACHE_ELEMENTS = 1 << 21
+PIECE_ELEMENTS = {"cpu": 1 << 21, "cuda": 1 << 25}
 
 
 def _pooling(scores: Tensor, pool: int) -> ModuleType:
@@ -26,8 +38,8 @@ def _pooling(scores: Tensor, pool: int) -> ModuleType:
     return pooling
 
 
-def _slices(rows: int, elements_per_row: int, device: torch.device) -> list[slice]:
-    step = max(1, _CACHE_ELEMENTS // elements_per_row) if device.type == "cpu" else rows
+def _pieces(rows: int, elements_per_row: int, device: torch.device) -> list[slice]:
+    step = max(1, PIECE_ELEMENTS["cpu" if device.type == "cpu" else "cuda"] // elements_per_row)
     return [slice(first, first + step) for first in range(0, rows, step)]
 
 
@@ -36,7 +48,7 @@ def _maxima(ctx: Any, shift: Tensor, tokens: int, scores: Callable[[slice], Tens
     rows, ctx.pool, features = shift.shape
     ctx.pooling = _pooling(shift, ctx.pool)
     values, winners = [], []
-    for part in _slices(rows, tokens * ctx.pool * features, shift.device):
+    for part in _pieces(rows, tokens * ctx.pool * features, shift.device):
         best, won = ctx.pooling.shifted_max(scores(part), shift[part])
         values.append(best)
         if any(ctx.needs_input_grad):
@@ -54,7 +66,7 @@ def _linear_gradients(ctx: Any, wins: list[Win]) -> tuple[Tensor, Tensor]:
     sparse_from = 8 if tokens.dtype == torch.bfloat16 else 4
     sparse = ctx.pooling is not pooling and ctx.pool >= sparse_from * len(wins)
     by_input, by_weight = [], at_least_float32(weight.new_zeros(weight.shape[::-1]))
-    for part in _slices(len(tokens), len(weight), tokens.device):
+    for part in _pieces(len(tokens), len(weight), tokens.device):
         own = [(winners[part], gradient[part]) for winners, gradient in wins]
         if sparse:
             terms = [ctx.pooling.sparse_gradients(tokens[part], weight, win) for win in own]

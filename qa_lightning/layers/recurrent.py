@@ -41,14 +41,20 @@ def _run(lstm: nn.LSTM, inputs: Tensor, positions: Tensor) -> Tensor:
     return _Permute.apply(states, to_batch_major, to_time_major).view(rows, steps, -1)
 
 
+def _takes_kernel(inputs: Tensor) -> bool:
+    """In training alone. The kernel rounds differently from torch's LSTM, and serves only large
+    jobs, so using it for answers would make them depend on how many questions are asked."""
+    return kernels.serve(inputs) and torch.is_grad_enabled()
+
+
 def _read(ways: tuple[nn.LSTM, ...], inputs: Tensor, mask: Tensor) -> Tensor:
     """The states of a rightward LSTM, and of a leftward one if given.
 
-    That one reads each row reversed within its own length, so padding comes last for both. They
-    then take torch's fused kernel, which packed sequences do not on the CPU.
+    The leftward one reads each row reversed within its own length, so that padding comes last for
+    both and can't reach a real token. Packed sequences would do that too, but on the CPU they miss
+    torch's fused kernel.
     """
-    # Answers never come from ours, so they don't depend on how many questions are asked.
-    if kernels.serve(inputs) and torch.is_grad_enabled():
+    if _takes_kernel(inputs):
         from qa_lightning.layers.kernels.lstm import recur
 
         return recur(ways, inputs, mask.sum(1))

@@ -75,7 +75,7 @@ class SpanModel(nn.Module):
         tuned_words: Sequence[str] = (),
         decode: str = "best_span",
         rule: dict[str, Any] | None = None,
-        max_answer_tokens: int = 30,
+        max_answer_tokens: Size = 30,
         question_type: str | None = None,
         declines: bool = False,
         bare_punctuation: bool = False,

@@ -26,7 +26,7 @@ _DATA = {
 
 def model_card(manifest: dict[str, Any]) -> str:
     about, arguments = manifest["about"], manifest["arguments"]
-    settings, recipe = about.get("settings", {}), arguments["vectors"]
+    settings, recipe = about.get("settings") or {}, arguments["vectors"]
     cut = f", cut to the first {recipe['max_words']:,} words" if "max_words" in recipe else ""
     facts = []
     if recipe["dim"]:
@@ -35,14 +35,14 @@ def model_card(manifest: dict[str, Any]) -> str:
         )
     if "pretrained" in arguments:
         facts.append(f"Pretrained model: {arguments['pretrained']}")
-    if "step" in about:
-        start = ", starting from another reader" if settings["init_from"] else ""
+    if settings and "step" in about:
+        start = ", starting from another reader" if settings.get("init_from") else ""
         data = _DATA.get(settings["data"]["name"], "its author’s own files")
         facts.append(f"Trained on {data} for {about['step']:,} steps{start}")
     if settings.get("teacher"):
         facts.append(f"Distilled from a teacher: {settings['teacher']}")
     if scores := about.get("dev"):
-        remarks = ", with these weights chosen on dev" * about["chosen_on_dev"]
+        remarks = ", with these weights chosen on dev" * bool(about.get("chosen_on_dev"))
         remarks += ", before the vocabulary was cut" * bool(cut)
         facts.append(
             f"Measured on that run's dev set: EM {scores['em']:.1f}, F1 {scores['f1']:.1f} "

@@ -1,22 +1,23 @@
 """A trained model as a folder that needs nothing else, and that names none of the user's files."""
 
 import hashlib
+import json
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any
 
 import safetensors.torch
 import torch
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import ValidationError
 
 from qa_lightning.data.seen import Seen
 from qa_lightning.errors import UserError
 from qa_lightning.formats import EXPORT_FORMAT, upgrade_export
 from qa_lightning.models.card import model_card
 from qa_lightning.models.history import presumed_seen
+from qa_lightning.models.manifest import Manifest
 from qa_lightning.models.stored import MANIFEST, StoredModel
-from qa_lightning.spans.confidence import Calibration
 from qa_lightning.storage import (
     atomic_folder,
     digest,
@@ -41,31 +42,6 @@ _PUBLIC_SETTINGS = (
     "optim",
 )
 _PUBLIC_DATA = ("name", "passages", "hard", "holdout", "question_type", "batch_size")
-
-
-class _Recipe(BaseModel):
-    model_config = ConfigDict(extra="allow")
-    name: Literal["glove_6b", "glove_840b", "file", "hub", "random", "none"]
-    dim: Annotated[int, Field(ge=0, le=100_000)]
-    fingerprint: Annotated[str, Field(pattern=r"^\w+$")]
-    has_unknown: bool
-
-
-class _Arguments(BaseModel):
-    model_config = ConfigDict(extra="allow")
-    vectors: _Recipe
-
-
-class _Manifest(BaseModel):
-    model_config = ConfigDict(protected_namespaces=())
-    model_class: str
-    arguments: _Arguments
-    precision: str
-    about: dict[str, Any]
-    calibration: Calibration | None
-    scripts: list[str] | None
-    checksums: dict[str, str] | None
-    """SHA-256 of each file but the card; under reader.json, of the rest of the manifest."""
 
 
 def export_reader(
@@ -139,7 +115,9 @@ def load_export(folder: Path) -> StoredModel:
     path = folder / MANIFEST
     written = read_json(path)
     try:
-        manifest = _Manifest.model_validate(upgrade_export(dict(written), path))
+        manifest = Manifest.model_validate_json(
+            json.dumps(upgrade_export(dict(written), path)), strict=True
+        )
     except ValidationError as error:
         problem = error.errors()[0]
         place = ".".join(map(str, problem["loc"]))
@@ -160,7 +138,7 @@ def load_export(folder: Path) -> StoredModel:
         hashes = _tensors(folder / SEEN).get("hashes", torch.zeros(0))
         seen = Seen(frozenset(hashes.tolist()), frozenset(manifest.scripts))
     return StoredModel(
-        manifest.model_class, arguments, manifest.precision, manifest.about,
+        manifest.model_class, arguments, manifest.precision, written["about"],
         _tensors(folder / WEIGHTS), manifest.calibration, seen,
     )  # fmt: skip
 

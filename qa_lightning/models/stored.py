@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from pydantic import create_model
 from torch import Tensor
 
 from qa_lightning.data.seen import Seen
 from qa_lightning.data.vectors import WordVectors, reopen_vectors
 from qa_lightning.errors import UserError
-from qa_lightning.imports import require_ours, targets_in
+from qa_lightning.imports import is_ours, require_ours, targets_in
+from qa_lightning.models.arguments import argument_fields
 from qa_lightning.models.base import SpanModel, model_class
 from qa_lightning.models.checkpoint import read_checkpoint
 from qa_lightning.spans.confidence import Calibration
@@ -97,6 +99,9 @@ class StoredModel:
     def model(self) -> SpanModel:
         kind = model_class(self.model_class)
         try:
+            if is_ours(self.model_class):  # exports of format 1 have no checksum to vouch for them
+                fields = argument_fields(SpanModel) | argument_fields(kind)
+                create_model("arguments", **fields).model_validate(self.arguments, strict=True)
             with torch.random.fork_rng(devices=[]):  # leaves the caller's random stream alone
                 model = kind(**self.arguments)
             model.load_state_dict(self.weights)

@@ -83,10 +83,11 @@ class Run:
     def config(self) -> dict[str, Any]:
         """With today's defaults for the settings that have been added since it was written."""
         path = self.files.config
+        content = path.read_bytes()
         try:
-            settings = validate(Settings, OmegaConf.to_container(OmegaConf.load(path)))
-        except OSError:
-            raise
+            settings = validate(
+                Settings, OmegaConf.to_container(OmegaConf.create(content.decode()))
+            )
         except Exception as error:  # from the YAML parser, OmegaConf or the schema
             cause = str(error).strip().partition("\n")[0].rstrip(".")
             raise UserError(f"{path} is damaged: {cause}.") from None

@@ -1,7 +1,5 @@
 """Builds the objects that a job's settings describe."""
 
-import inspect
-import typing
 from typing import Any
 
 from hydra.errors import InstantiationException
@@ -16,12 +14,11 @@ from qa_lightning.config.settings import Settings
 from qa_lightning.data.datasets import Dataset
 from qa_lightning.errors import UserError, choose
 from qa_lightning.imports import import_named
+from qa_lightning.models.arguments import COMMON, argument_fields
 from qa_lightning.models.base import SpanModel, model_class
 from qa_lightning.models.optimizers import Optimization
 from qa_lightning.models.stored import StoredModel
 from qa_lightning.spans.losses import LOSSES, Loss, NegativeSampling
-
-_FROM_THE_RUN = set(inspect.signature(SpanModel.__init__).parameters)
 
 
 def dataset(settings: Settings) -> Dataset:
@@ -33,13 +30,8 @@ def dataset(settings: Settings) -> Dataset:
 
 def checked_model_arguments(settings: Settings) -> dict[str, Any]:
     """Checked against the class's annotations, and converted to their types."""
-    init = model_class(settings.model["_target_"]).__init__
-    hints = typing.get_type_hints(init, include_extras=True)
-    fields: dict[str, Any] = {
-        name: (hints.get(name, Any), ... if p.default is p.empty else p.default)
-        for name, p in inspect.signature(init).parameters.items()
-        if p.kind is not p.VAR_KEYWORD and name not in _FROM_THE_RUN
-    }
+    own = argument_fields(model_class(settings.model["_target_"]))
+    fields = {name: field for name, field in own.items() if name not in COMMON}
     schema = create_model("Model", __base__=Section, **fields)
     return validate(schema, settings.model_arguments, "model.").model_dump(exclude_unset=True)
 
@@ -50,7 +42,7 @@ def build_model(settings: Settings, start: StoredModel | None, **from_data: Any)
     if decode.max_tokens:
         from_data["max_answer_tokens"] = decode.max_tokens
     _refuse_extra("decode", decode.extra)
-    stored = {k: v for k, v in start.arguments.items() if k not in _FROM_THE_RUN} if start else {}
+    stored = {k: v for k, v in start.arguments.items() if k not in COMMON} if start else {}
     model = model_class(settings.model["_target_"])(
         **stored | settings.model_arguments,
         **from_data,
@@ -70,7 +62,7 @@ def _check_fit(model: SpanModel, start: StoredModel) -> None:
     optional = ("length.", "embedding.offsets.")  # these may be added or dropped
     for key in sorted(ours.keys() | theirs.keys()):
         if ours.get(key) != theirs.get(key) and not key.startswith(optional):
-            theirs_set = {k: v for k, v in start.arguments.items() if k not in _FROM_THE_RUN}
+            theirs_set = {k: v for k, v in start.arguments.items() if k not in COMMON}
             changed = [
                 f"model.{name} is {value} there and {model.arguments.get(name)} here"
                 for name, value in theirs_set.items()

@@ -31,7 +31,7 @@ def gradients(loss, model):
     + [(name, True) for name in ("fc_dcn", "fc_dcn, pool 3", "dcn", "mpcm_full")],
 )
 def test_values_and_gradients_equal_the_printed_equations(name, compiled, seed, monkeypatch):
-    monkeypatch.setattr(maxout, "_CACHE_ELEMENTS", 700)  # several uneven pieces
+    monkeypatch.setitem(maxout.PIECE_ELEMENTS, "cpu", 700)  # several uneven pieces
     model, batch = small_model(name, seed), batch_of(random_source(seed))
     # The kernels' tanh is exact to float32 alone.
     assert_close = partial(torch.testing.assert_close, rtol=1e-7, atol=1e-5 if compiled else 1e-7)

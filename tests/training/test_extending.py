@@ -121,7 +121,8 @@ def constant(scores, batch, value):
 def test_own_parts_are_used_logged_labelled_and_stored(train, command):
     printed = train(
         *EXAMPLES, *SHORT, "model=tiny", f"model._target_={HERE}.Logging",
-        f"loss._target_={HERE}.constant", "+loss.value=7", "decode._target_=examples.ideas.one_word",
+        f"loss._target_={HERE}.constant", "+loss.value=7",
+        "decode._target_=examples.ideas.one_word",
         "+metrics.bleu._target_=torchmetrics.text.BLEUScore", "+metrics.bleu.n_gram=1", "out=run",
     )  # fmt: skip
     metrics, predictions = load(Path("run/metrics.json")), load(Path("run/predictions.json"))

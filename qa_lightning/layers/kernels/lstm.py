@@ -60,8 +60,8 @@ def _forward(size: int) -> Kernel:
                         s[j] = _tanh(_HALF * s[j])
                         gate[j] = rounded(s[j], gate)
                     for j in range(size):
-                        enter, keep = _HALF + _HALF * s[j], _HALF + _HALF * s[size + j]
-                        c = keep * cell[own, j] + enter * s[2 * size + j]
+                        input_gate, forget_gate = _HALF + _HALF * s[j], _HALF + _HALF * s[size + j]
+                        c = forget_gate * cell[own, j] + input_gate * s[2 * size + j]
                         h = (_HALF + _HALF * s[3 * size + j]) * _tanh(c)
                         cell[own, j], state[own, j] = c, h
                         cells[row, t, way, j], states[row, t, way, j] = c, rounded(h, states)
@@ -87,18 +87,18 @@ def _backward(size: int) -> Kernel:
                     gate, d = gates[row, t, way], by_sums[own]
                     before = cells[row, t + 1 if way else t - 1, way] if step else start
                     for j in range(size):
-                        enter = _HALF + _HALF * load(gate[j])
-                        keep = _HALF + _HALF * load(gate[size + j])
-                        new = load(gate[2 * size + j])
-                        show = _HALF + _HALF * load(gate[3 * size + j])
+                        input_gate = _HALF + _HALF * load(gate[j])
+                        forget_gate = _HALF + _HALF * load(gate[size + j])
+                        candidate = load(gate[2 * size + j])
+                        output_gate = _HALF + _HALF * load(gate[3 * size + j])
                         squashed = _tanh(cells[row, t, way, j])
                         dh = by_state[own, j] + load(by_states[row, t, way, j])
-                        dc = by_cell[own, j] + dh * show * (_ONE - squashed * squashed)
-                        by_cell[own, j] = dc * keep
-                        d[j] = dc * new * enter * (_ONE - enter)
-                        d[size + j] = dc * before[j] * keep * (_ONE - keep)
-                        d[2 * size + j] = dc * enter * (_ONE - new * new)
-                        d[3 * size + j] = dh * squashed * show * (_ONE - show)
+                        dc = by_cell[own, j] + dh * output_gate * (_ONE - squashed * squashed)
+                        by_cell[own, j] = dc * forget_gate
+                        d[j] = dc * candidate * input_gate * (_ONE - input_gate)
+                        d[size + j] = dc * before[j] * forget_gate * (_ONE - forget_gate)
+                        d[2 * size + j] = dc * input_gate * (_ONE - candidate * candidate)
+                        d[3 * size + j] = dh * squashed * output_gate * (_ONE - output_gate)
                     for j in range(4 * size):
                         by_gates[row, t, way, j] = rounded(d[j], by_gates)
                 multiply(by_sums, panels[way], by_state)

@@ -39,7 +39,7 @@ def shifted_max(scores: Tensor, shift: Tensor) -> tuple[Tensor, Tensor]:
     return values, winners
 
 
-def _spread(features: int, maxima: int) -> Kernel:
+def _scatter(features: int, maxima: int) -> Kernel:
     def kernel(gradients: Any, winners: Any, dense: Any) -> None:
         for t in prange(len(dense)):
             for p in range(dense.shape[1] // features):
@@ -59,7 +59,7 @@ def scores_gradient(wins: list[Win], pool: int) -> Tensor:
     winners, gradients = (joined(column, 1) for column in zip(*wins, strict=True))
     tokens, features = wins[0][1].shape
     dense = gradients.new_empty(tokens, pool * features)
-    launch(_spread, (features, len(wins)), gradients, winners, dense)
+    launch(_scatter, (features, len(wins)), gradients, winners, dense)
     return dense
 
 

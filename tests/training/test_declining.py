@@ -1,0 +1,114 @@
+"""No answer, calibration and distillation."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from qa_lightning import Reader
+from qa_lightning.answering.member import Member
+from qa_lightning.data.distractors import distractors
+from qa_lightning.data.encoded import Encoded
+from qa_lightning.data.examples import to_squad
+from qa_lightning.data.toy import toy_corpus
+from qa_lightning.models.predictions import decode
+from qa_lightning.spans.confidence import Calibration, judge
+from qa_lightning.spans.decoding import argmax, best_span
+from qa_lightning.spans.scores import Distributions
+from qa_lightning.storage import write_json
+from tests.helpers import TOY, example, load
+
+QUICK = [*TOY, "model=mpcm", "model.perspectives=6", "model.dropout=0", "optim.lr=0.02"]
+QUICK += ["trainer.precision=32", "embeddings=random", "data=files", "data.train=train.json"]
+
+
+def with_unanswerable(examples):
+    """The toy corpus states two of its three kinds of fact, so a question on the third has none."""
+    kinds = {
+        "lives": "Where does Ada live?",
+        "arrived": "When did Ada arrive?",
+        "sells": "What does Ada sell?",
+    }
+    extra = [
+        e._replace(id=f"{e.id}-no", question=question, references=(), spans=(), unanswerable=True)
+        for e in examples[::2]
+        for word, question in kinds.items()
+        if word not in e.passage
+    ]
+    return examples + extra
+
+
+def test_a_reader_learns_to_decline_with_scores_fitted_on_held_out_questions(train, command):
+    for name, examples in zip(("train", "dev"), toy_corpus(500, 30), strict=True):
+        write_json(Path(f"{name}.json"), to_squad(with_unanswerable(examples)))
+    assert "held out from train to calibrate" in train(*QUICK, "data.dev=dev.json", "out=run")
+    metrics = load(Path("run/metrics.json"))
+    assert metrics["version"] == "2.0" and metrics["no_answer"]["f1"] > 90 and metrics["f1"] > 60
+    command("export", "run", "exported")
+    command("evaluate", "exported", "dev.json", "--output", "again.json")
+    assert load(Path("again.json")) == load(Path("run/predictions.json"))
+    reader = Reader.load("exported")
+    assert reader.models[0].calibration
+    trained_on = reader.trained_on([e.passage for e in toy_corpus(500, 30)[0]])
+    assert 0.8 < np.mean(trained_on) < 0.95
+    pair = "When did Ada arrive?", "Hugo sells tea. Ada lives in Lima. Ada sells maps."
+    (forced,) = reader.answer(*pair, always_answer=True)
+    assert reader.answer(*pair) == [] and forced.score < 0.3
+    Path("p.txt").write_text(pair[1])
+    assert "No answer found" in command("ask", "exported", pair[0], "--passage", "p.txt")
+
+
+def test_a_calibration_recovers_known_probabilities_and_the_best_threshold():
+    random = np.random.default_rng(0)
+    span, presence = -random.exponential(1, 4000), random.normal(1, 3, 4000)
+    truth = 1 / (1 + np.exp(-(1.5 * span - np.logaddexp(0, -presence) + 2)))
+    right = random.random(4000) < truth
+    calibration = Calibration.fit(span, presence, 100.0 * right, ~right)
+    scores, declined = judge(span, presence, calibration)
+    assert np.abs(scores - truth).max() < 0.05
+    # Here every wrong answer should have been declined, so the two choices are level at a half.
+    assert calibration.threshold == pytest.approx(0.5, abs=0.06) and 0 < declined.mean() < 1
+    assert Calibration.fit(span, presence, 100.0 * right, np.zeros(4000)).threshold == 0
+
+
+def test_without_a_calibration_it_declines_where_no_answer_outscores_the_span():
+    scores, declined = judge(np.log([0.5, 0.5]), np.log([3.0, 1.5]), None)
+    assert scores == pytest.approx([0.5 * 3 / 4, 0.5 * 1.5 / 2.5]) and declined.tolist() == [0, 1]
+
+
+def test_distractors_come_from_the_same_document_and_lack_the_answer():
+    examples = toy_corpus(60, 0)[0]
+    made, by_id = distractors(examples, 1.0), {e.id: e for e in examples}
+    passages = {(e.document, e.passage) for e in examples}
+    assert len(examples) / 3 < len(made) < len(examples) and not distractors(examples, 0)
+    for one in made:
+        original = by_id[one.id.removesuffix("#distractor")]
+        assert one.unanswerable and (original.document, one.passage) in passages
+        assert original.references[0] not in one.passage
+
+
+@pytest.mark.parametrize(
+    ("rule", "stored_before", "span"),
+    [(best_span, False, [2, 2]), (best_span, True, [1, 1]), (argmax, False, [-1, -1])],
+)
+def test_an_answer_is_never_bare_punctuation(rule, stored_before, span):
+    side = torch.tensor([[0.1, 0.6, 0.3]]).log()
+    found, encoded = Distributions(side, side), Encoded([example("tea , maps")])
+    assert decode(rule, found, encoded, np.array([0]), 30, stored_before).tolist() == [span]
+
+
+def test_a_student_learns_from_questions_with_no_labels_and_the_teacher_reads_once(
+    train, toy_run, data_dir, monkeypatch
+):
+    examples, dev = toy_corpus(500, 30)
+    write_json(
+        Path("train.json"), [{"context": e.passage, "question": e.question} for e in examples]
+    )
+    write_json(Path("dev.json"), to_squad(dev))
+    student = [*QUICK, "data.dev=dev.json", "data.crop=12", "data.crop_until=0.2"]
+    assert "No training question has an answer" in train(*student, status=1)
+    assert "teacher" in train(*student, f"teacher={toy_run}", "out=run")
+    assert load(Path("run/metrics.json"))["f1"] > 45  # the right kind of fact, at least
+    monkeypatch.delattr(Member, "distributions")
+    train(*student, f"teacher={toy_run}", "trainer.max_steps=1", "out=again")
