@@ -1,7 +1,6 @@
 """A sweep whose jobs, called trials, Optuna draws one by one from the scores so far."""
 
 import math
-import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
@@ -26,6 +25,7 @@ from qa_lightning.storage import digest, read_json, write_json
 from qa_lightning.sweep.space import Values, as_overrides, described, distribution, rounded
 from qa_lightning.sweep.sweep import Sweep, mark_folder
 from qa_lightning.sweep.trials import Objective, Pruning, trial_name
+from qa_lightning.sweep.winner import announce_winner
 
 _FORMAT = 1
 _HOLDOUT = 0.1
@@ -200,56 +200,17 @@ class Search(Sweep):
 
     def conclude(self) -> None:
         outcomes = {name: self.objective.outcome(job.run) for name, job in self.jobs.items()}
+        values = dict(zip(self.jobs, self.trials, strict=True))
         rows = [
-            [name, state, "" if math.isnan(score) else round(score, 4), *values.values()]
-            for (name, (state, score, _)), values in zip(outcomes.items(), self.trials, strict=True)
+            [name, state, "" if math.isnan(score) else round(score, 4), *values[name].values()]
+            for name, (state, score, _) in outcomes.items()
         ]
         table = Table(["trial", "state", self.objective.metric, *by_key(list(self.space))], rows)
         write_generated(self.folder, {"trials.csv": table.csv().encode()})
-
         if self._refused:
             count, (_, reason) = len(self._refused), self._refused[0]
             print(printable(f"{count} draw(s) were refused and made again. The first: {reason}"))
-        scores = {
-            name: outcome.score
-            for name, outcome in outcomes.items()
-            if outcome.state == "finished" and math.isfinite(outcome.score)
-        }
-        if scores:
-            choose = max if self.objective.direction == "maximize" else min
-            best = choose(scores, key=scores.__getitem__)
-            pruned = [outcome.state for outcome in outcomes.values()].count("pruned")
-            self._announce(best, scores[best], pruned)
-
-    def _announce(self, best: str, score: float, pruned: int) -> None:
-        values = as_overrides(self.trials[list(self.jobs).index(best)])
-        data = self.jobs[best].settings.data
-        has_dev = data.name != "files" or data.dev  # without one, every run holds out a tenth
-        chosen_on = "dev" if has_dev and not data.holdout else "data held out from train"
-        trains_on = "all of train" if has_dev else "all but a tenth (data.dev=FILE frees that too)"
-        metric = self.objective.metric.removeprefix("dev/")
-        metric = metric.upper() if metric in ("f1", "em") else metric
-        lines = [
-            f"Best of {len(self.jobs)} trials ({pruned} pruned): {best}, with {' '.join(values)}.",
-            f"It was chosen on {chosen_on}, so its {metric} there, {score:.2f}, is optimistic.",
-            f"To train it on {trains_on}:",
-            shlex.join(self._retraining_command(values)),
-        ]
-        print(*map(printable, lines), sep="\n")
-
-    def _retraining_command(self, values: list[str]) -> list[str]:
-        fixed = [line for line in self.fixed if "data.holdout" not in by_key([line])]
-        settings = self.compose([*fixed, *values]).settings  # a config file may set these two
-        resets = ["data.holdout=null"] * bool(settings.data.holdout)
-        resets += ["out=null"] * bool(settings.out)
-        hydra, flags = self.config.hydra, []
-        for source in hydra.runtime.config_sources:
-            if source.provider == "command-line":
-                flags += ["--config-dir", source.path]
-        if hydra.job.config_name != "config":
-            flags += ["--config-name", hydra.job.config_name]
-        search_path = [line for line in hydra.overrides.hydra if "hydra.searchpath=" in line]
-        return ["python", "-m", "qa_lightning.run", *flags, *search_path, *fixed, *values, *resets]
+        announce_winner(self, self.objective, outcomes, values)
 
 
 def _from_optuna(module: Any, options: DictConfig, **replaced: Any) -> Any:

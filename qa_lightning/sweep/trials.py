@@ -36,6 +36,10 @@ class Outcome(NamedTuple):
     checks: tuple[float, ...] = ()
     """The score at each validation pass."""
 
+    @property
+    def can_win(self) -> bool:
+        return self.state == "finished" and math.isfinite(self.score)
+
 
 @dataclass
 class Objective:
@@ -88,7 +92,7 @@ class Objective:
         study = optuna.create_study(direction=self.direction, **sampler_or_pruner)
         for folder, values in trials.items():
             outcome = self.outcome(Run(folder))
-            if outcome.state == "finished" and math.isfinite(outcome.score):
+            if outcome.can_win:
                 state = TrialState.COMPLETE
             elif outcome.state in ("finished", "pruned", "failed"):
                 state = TrialState.PRUNED  # a sampler would ignore FAIL, and draw the like again
