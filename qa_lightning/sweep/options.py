@@ -10,6 +10,7 @@ from omegaconf import MISSING
 @dataclass
 class SweepOptions:
     _target_: str = "hydra_plugins.qa_lightning_plugins.ResumableSweeper"
+    _recursive_: bool = False
     params: dict[str, str] = field(default_factory=dict)
     """Overrides by key, as for Hydra's own sweepers."""
     jobs_per_gpu: int | None = None

@@ -214,6 +214,11 @@ class Search(Sweep):
 
 
 def _from_optuna(module: Any, options: DictConfig, **replaced: Any) -> Any:
+    if "_target_" in options:  # most of the others keep state, which a rebuilt study would lose
+        raise UserError(
+            f"A search can't take the class {options._target_}: choose hydra/sweeper/sampler=tpe "
+            "or random, and hydra/sweeper/pruner=median or none."
+        )
     arguments = {str(key): value for key, value in options.items()} | replaced
     try:
         return getattr(module, arguments.pop("name"))(**arguments)

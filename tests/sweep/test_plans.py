@@ -68,6 +68,7 @@ def test_rounding_keeps_a_value_in_its_interval_and_moves_it_little(low, width, 
         (f"{SEARCH} optim.lr=interval(2,1)", "the lower first"),
         (f"{SEARCH} optim.lr=tag(log,interval(0,1))", "must start above 0"),
         (f"{SEARCH} optim.lr=tag(lgo,interval(1,2))", "only an interval takes a tag"),
+        (f"{SEARCH} {LR} +hydra.sweeper.sampler._target_=a.B", "can't take the class a.B"),
         (f"{SEARCH} {LR} hydra.sweeper.direction=minimize", "would choose the worst trial"),
     ],
 )
