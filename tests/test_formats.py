@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from qa_lightning import Reader
+from qa_lightning.runs.curve import read_curve
 from tests.helpers import load
 
 FIXTURES = Path(__file__).parent / "fixtures" / "format-1"
@@ -29,3 +30,27 @@ def test_a_stored_run_is_recognised_and_reported(train, command):
     assert "Writing" not in train(f"model={model}", *overrides, "out=run")
     assert f"{load(Path(run, 'metrics.json'))['f1']:.1f}" in command("report", "run")
     assert Reader.load(run).decode == "best_span"
+
+
+BEFORE = load(FIXTURES / "curves.json")
+
+
+def assert_same_curve(run, choice):
+    curve = read_curve(Path(run, "curve.csv"))
+    for key, then in BEFORE["curves"][choice].items():
+        now = {f"{row['step']:.0f}": row[key] for row in curve if key in row}
+        # Muon rounds to bf16, and so differently from one processor to another.
+        assert now == pytest.approx(then, rel=0.02 if "dcn_fast" in choice else 1e-4)
+
+
+@pytest.mark.parametrize("choice", BEFORE["curves"])
+def test_the_same_seed_gives_the_loss_curve_that_format_1_gave(choice, train):
+    train(*BEFORE["overrides"].split(), *choice.split(), "out=run")
+    assert_same_curve("run", choice)
+
+
+def test_a_stopped_run_of_format_1_resumes(train):
+    run = shutil.copytree(FIXTURES / "stopped", "moved")
+    assert "Resuming from step 4" in train(*BEFORE["overrides"].split(), "out=moved")
+    assert_same_curve(run, "model=fc_dcn")
+    assert Reader.load(run).trained_on(["unseen"]) == [False]

@@ -90,8 +90,7 @@ def damage(run: Run) -> str | None:
         if run.state == "finished":
             _check_results(run, rule)
     except (UserError, OSError) as error:
-        # OmegaConf raises an OSError with no file name where the YAML is a single value.
-        return explain(error) or f"{run.files.config} is damaged: it holds no settings."
+        return explain(error)
     return None
 
 

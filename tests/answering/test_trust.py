@@ -27,7 +27,7 @@ def own_run(train):
     """Trained on most of merger/q.json.gz, with vectors from the same folder."""
     write_json(Path("merger/q.json.gz"), to_squad(toy_corpus(60, 0)[0]))
     Path("merger/vectors.txt").write_text("ada 1.5 2.5\ntea 0.5 1.5\n")
-    train(*BRIEF, "model.hidden=4", "data=files", "data.train=merger/q.json.gz", 
+    train(*BRIEF, "model.hidden=4", "data=files", "data.train=merger/q.json.gz",
           "data.holdout=0.2", "embeddings=file", "embeddings.path=merger/vectors.txt",
           "name=merger", "out=merger/run")  # fmt: skip
     return "merger/run"

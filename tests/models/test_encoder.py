@@ -74,7 +74,8 @@ def published(tmp_path_factory):
         folder, pieces = tmp_path_factory.mktemp(kind), tokenizer_of(kind)
         config = transformers.AutoConfig.for_model(
             model_type, vocab_size=pieces.get_vocab_size(), max_position_embeddings=66,
-            pad_token_id=1, type_vocab_size=1 + (kind == "wordpiece"), initializer_range=0.1, **SMALL,
+            pad_token_id=1, type_vocab_size=1 + (kind == "wordpiece"), initializer_range=0.1,
+            **SMALL,
         )  # fmt: skip
         torch.manual_seed(0)
         model = transformers.AutoModelForQuestionAnswering.from_config(config).eval()
