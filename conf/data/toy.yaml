@@ -6,6 +6,7 @@ defaults:
 data:
   name: toy
   passages: 1500
+  hard: false  # true: more kinds of question, longer passages and distractors, as in the demo
   batch_size: 32
 trainer:
   log_every_n_steps: 10

@@ -54,7 +54,7 @@ _KINDS = [
         "How much does {person} owe?",
         "{person} owes {answer}",
         "A debt of {answer} worries {person}",
-        "(||about |more than )(two|five|nine|forty) (|hundred )(crowns|pesos|dinars)",
+        "(||about |more than )(two|five|nine|twelve) (|hundred )(crowns|pesos|dinars)",
     ),
     _Kind(
         "Which ship did {person} build?",
@@ -82,7 +82,7 @@ _PRONOUNS = {
 }
 _ENDING = "(||||| after all|, people say)."
 # People, kinds of fact and facts in a passage, and how common such passages are.
-_SIZES = {(2, 3, 4): 70, (3, 3, 6): 20, (3, 6, 12): 6, (4, 8, 19): 4}
+_SIZES = {(2, 3, 4): 85, (3, 3, 6): 9, (3, 6, 12): 4, (4, 8, 19): 2}
 _ANSWER_FIRST_SHARE, _PRONOUN_SHARE, _DENIAL_SHARE = 0.3, 0.5, 0.08
 _QUESTIONS_PER_PASSAGE = 4
 _PASSAGES_PER_DOCUMENT = 6
@@ -108,7 +108,7 @@ def hard_passage(generator: random.Random, number: int) -> list[Example]:
         before, after = pattern.replace("{person}", subject).split("{answer}")
         stated.append((kind.question.format(person=person), answer, len(passage + before)))
         passage += f"{before}{answer}{after}{draw(_ENDING)} "
-        if generator.random() < _DENIAL_SHARE and answer not in wrong_answer:
+        if generator.random() < _DENIAL_SHARE and not {*answer.split()} & {*wrong_answer.split()}:
             denied = kind.person_first.format(person=person, answer=wrong_answer)
             passage += f"It is not true that {denied}. "
         previous_person = person
