@@ -6,6 +6,7 @@ import signal
 import sys
 import time
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -18,6 +19,7 @@ from qa_lightning.runs.run import find_runs
 from tests.helpers import job_of, load
 from tests.sweep import commands
 from tests.sweep.commands import JOB, completed, folder_of, same_results, started
+from tests.sweep.copies import copy_next_interpreters
 
 only_linux_forks = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
 
@@ -147,12 +149,13 @@ def test_failed_killed_stopped_and_locked_jobs_do_not_stop_the_rest(tmp_path, co
 
 def test_two_processes_share_a_run_resume_and_count_each_question_once(tmp_path, command):
     ddp = [*JOB, "trainer.devices=2", f"out={tmp_path / 'run'}"]
-    with started(*ddp, hold_at=2) as run:
+    cheaply = partial(copy_next_interpreters, 1)
+    with started(*ddp, hold_at=2, before=cheaply) as run:
         sockets = psutil.Process(*run.held()).net_connections()
         assert all(ipaddress.ip_address(socket.laddr.ip).is_loopback for socket in sockets)
         os.kill(run.pid, signal.SIGTERM)
         run.end(143, holding=True)
-    printed = completed(*ddp)
+    printed = completed(*ddp, before=cheaply)
     metrics = load(tmp_path / "run/metrics.json")
     assert metrics["resumed_from_step"] >= 2 and metrics["questions"] == 240
     assert printed.count("Decoding rule") == 1 and "Warning" not in printed
@@ -164,7 +167,8 @@ def test_two_processes_share_a_run_resume_and_count_each_question_once(tmp_path,
 
 def test_a_submitit_job_saves_and_resumes_when_pre_empted(tmp_path):
     sweep = ["-m", *JOB, "hydra/launcher=submitit_local", f"out={tmp_path}"]
-    with started(*sweep, hold_at=2) as command:
+    # Submitit's controller and the first attempt are copies, and the second is a new interpreter.
+    with started(*sweep, hold_at=2, before=partial(copy_next_interpreters, 2)) as command:
         (pid,) = command.held()
         run = folder_of(pid)
         os.kill(pid, signal.SIGUSR2)
