@@ -7,8 +7,8 @@ defaults:
 
 # Few enough steps that no row masters the corpus, and that all finish within three minutes.
 data:
-  passages: 960
-  batch_size: 24
+  passages: 600
+  batch_size: 20
 
 hydra:
   sweeper:
