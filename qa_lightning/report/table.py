@@ -1,7 +1,5 @@
 """A table, and its forms as text. In each of them, text from a user stays text."""
 
-import csv
-import io
 import itertools
 import re
 from collections.abc import Sequence
@@ -15,6 +13,7 @@ from rich.text import Text
 
 from qa_lightning.errors import printable
 from qa_lightning.report import latex
+from qa_lightning.spreadsheets import csv_text
 
 
 @dataclass
@@ -80,13 +79,7 @@ class Table:
         return latex.table_float(columns, [*above, header, r"\midrule", *rows], caption, notes)
 
     def csv(self) -> str:
-        def inert(cell: Any) -> Any:
-            is_formula = isinstance(cell, str) and re.match(r"[\t\r]|\s*[=+\-@]", cell)
-            return f"'{cell}" if is_formula else cell
-
-        buffer = io.StringIO()
-        csv.writer(buffer).writerows(map(inert, row) for row in (self.header, *self.rows))
-        return buffer.getvalue()
+        return csv_text((self.header, *self.rows))
 
     def print(self) -> None:
         shown = rich.table.Table(box=rich.box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)

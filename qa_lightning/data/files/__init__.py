@@ -6,7 +6,14 @@ are matched to our fields (`fields`). Each question becomes a record of what the
 """
 
 from qa_lightning.data.files.content import read_text
-from qa_lightning.data.files.corpus import read_corpus
+from qa_lightning.data.files.corpus import read_corpus, read_questions
 from qa_lightning.data.files.predictions import Prediction, read_prediction_file, read_predictions
 
-__all__ = ["Prediction", "read_corpus", "read_prediction_file", "read_predictions", "read_text"]
+__all__ = [
+    "Prediction",
+    "read_corpus",
+    "read_prediction_file",
+    "read_predictions",
+    "read_questions",
+    "read_text",
+]

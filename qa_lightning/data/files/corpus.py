@@ -48,6 +48,13 @@ def read_corpus(path: Path, layout: Layout | None = None, *, need_answers: bool 
     return corpus
 
 
+def read_questions(path: Path, layout: Layout | None = None) -> list[Example]:
+    """For questions that are put to documents: the file needs neither passages nor answers."""
+    layout = layout or Layout()
+    fields = Fields(layout, need_passage=False)
+    return _mend(join_rows(_read_records(path, fields, layout.encoding))).examples
+
+
 def _read_records(path: Path, fields: Fields, encoding: str | None) -> list[Record]:
     records = []
     passages: dict[str, str] = {}  # flat files repeat a passage; one copy is kept

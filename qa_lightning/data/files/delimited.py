@@ -36,6 +36,8 @@ def delimited_rows(text: str, fields: Fields, name: str) -> Iterator[tuple[dict[
         rows = _tabbed_rows(lines, header, fields, name)
     else:
         rows = _quoted_rows(lines, header, name)
+    if len(header.names) == 1:  # a list of questions, whose commas part nothing
+        rows = [([header.delimiter.join(cells).rstrip(",")], place) for cells, place in rows]
     for cells, place in rows:
         if any(map(str.strip, cells[len(header.names) :])):
             raise UserError(

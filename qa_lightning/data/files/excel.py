@@ -15,7 +15,8 @@ from qa_lightning.data.files.tables import HEADER_WITHIN, no_header, table_rows
 from qa_lightning.errors import UserError
 
 MAX_CELLS = 20_000_000  # from a sheet's first cell to its last, the empty ones too
-_ADDRESS = re.compile(rb"""\sr=["']([A-Za-z]++)(\d++)[^<>]*+(?<!/)>""")  # of a cell with content
+# Of a cell with content. An empty one is written as <c/> or as <c></c>.
+_ADDRESS = re.compile(rb"""\sr=["']([A-Za-z]++)(\d++)[^<>]*+(?<!/)>(?!</)""")
 _SHARED_TEXT = re.compile(rb"""\st=["']s["'][^<>]*>\s*<(?:\w+:)?v>(\d+)""")
 
 

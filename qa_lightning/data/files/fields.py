@@ -50,7 +50,8 @@ def _field_called(name: str) -> str:
 class Fields:
     """The matching for one file. It remembers the names that it has met, for messages."""
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: Layout, need_passage: bool = True) -> None:
+        self.need_passage = need_passage
         self.no_answer = layout.no_answer
         self.named = {_field_called(k): str(v) for k, v in layout.columns.items() if v is not None}
         self.met: dict[str, None] = {}
@@ -113,13 +114,15 @@ class Fields:
 
     def hold_questions(self, keys: Iterable[str]) -> bool:
         found = self.match(keys)
-        return "context" in found and ("question" in found or "qas" in found)
+        has_passage = "context" in found or not self.need_passage
+        return has_passage and ("question" in found or "qas" in found)
 
     def lacking(self, keys: Iterable[str], place: str, *wanted: str) -> UserError:
         """The error for a header or an object without some field: by default, an essential one."""
         keys = list(keys)
         found = self.match(keys)
-        wanted = wanted or tuple(field for field in ("context", "question") if field not in found)
+        essential = ("context", "question") if self.need_passage else ("question",)
+        wanted = wanted or tuple(field for field in essential if field not in found)
         names = " or ".join(f'"{self.named.get(field, field)}"' for field in wanted)
         return UserError(f"{place}: there is no {names}; {advice(keys, *wanted)}.")
 

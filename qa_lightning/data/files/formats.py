@@ -35,4 +35,8 @@ def parse(path: Path, fields: Fields, encoding: str | None) -> Iterable[tuple[An
         suffix not in (".csv", ".tsv") and re.match(r"\s*[{\[]", text)
     ):
         return json_values(text, name)
+    if suffix == ".txt" and not (fields.need_passage or fields.named):
+        lines = [line.strip() for line in text.splitlines() if line.strip()]
+        if "?" in lines[0] or not fields.hold_questions(re.split(r"[,;\t|]", lines[0])):
+            return [(lines, name)]  # a question on each line, with no header
     return delimited_rows(text, fields, name)

@@ -18,6 +18,9 @@ def find_records(
     if depth > MAX_DEPTH:
         raise too_deep(place.partition(", ")[0])
     if isinstance(value, list):
+        if not fields.need_passage:  # a plain list of questions
+            key = fields.named.get("question", "question")
+            value = [{key: item} if isinstance(item, str) else item for item in value]
         for item, item_place in _objects(value, place):
             yield from find_records(item, fields, item_place, document, depth + 1)
         return
@@ -34,8 +37,10 @@ def find_records(
                 raise fields.lacking(item, item_place, "question")
             record = to_record(asked, passage, document, item_place, fields.no_answer)
             yield record if record.row_of is None else record._replace(row_of=None)  # not a row
-    elif "context" in entry and "question" in entry:
-        passage = as_text(entry["context"], "passage", place)
+    elif isinstance(entry.get("question"), list) and not fields.need_passage:
+        yield from find_records(entry["question"], fields, place, document, depth + 1)
+    elif "question" in entry and ("context" in entry or not fields.need_passage):
+        passage = as_text(entry.get("context"), "passage", place)
         yield to_record(entry, passage, document, place, fields.no_answer)
     elif "data" in entry:
         key = fields.match(value)["data"][0]
@@ -65,7 +70,7 @@ def _objects(value: Any, place: str) -> Iterator[tuple[dict[str, Any], str]]:
 def _table_rows(value: dict[str, Any], entry: dict[str, Any], place: str) -> list[Any] | None:
     """The rows of a table that is stored as one object, in any of the ways that pandas does it."""
     try:
-        match entry.get("context"), entry.get("question"):
+        match entry.get("context", entry.get("id")), entry.get("question"):
             case list(), list():  # {column: [cell]}
                 columns = {name: cells for name, cells in value.items() if isinstance(cells, list)}
                 rows = zip(*columns.values(), strict=True)
