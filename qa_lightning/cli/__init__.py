@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from qa_lightning.cli import answer, evaluate, export, files, report, sweep, tracking
+from qa_lightning.cli import answer, evaluate, export, files, report, serve, sweep, tracking
 from qa_lightning.errors import exit_on_user_error
 
 app = typer.Typer(
@@ -26,6 +26,7 @@ for command in (
     evaluate.evaluate,
     answer.predict,
     answer.ask,
+    serve.serve,
     export.export,
 ):
     app.command()(command)

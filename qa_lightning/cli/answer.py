@@ -211,7 +211,7 @@ def _show_in_text(answer: "DocumentAnswer") -> None:
 def _show_in_document(answer: "DocumentAnswer") -> None:
     from qa_lightning.documents.sentences import sentence_around
 
-    start, end = answer.start - answer.passage_start, answer.end - answer.passage_start
+    start, end = answer.in_passage
     first, last = sentence_around(answer.passage, start, end)
     parts = answer.passage[first:start], answer.text, answer.passage[end:last]
     before, text, after = (re.sub(r"\s+", " ", part) for part in parts)

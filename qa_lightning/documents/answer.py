@@ -52,6 +52,10 @@ class DocumentAnswer:
         """For a text that was read whole."""
         return cls.of(answer, Passage(text, 0, None, []), document)
 
+    @property
+    def in_passage(self) -> tuple[int, int]:
+        return self.start - self.passage_start, self.end - self.passage_start
+
     def as_json(self) -> dict[str, Any]:
         names = ("start", "end", "score", "document", "page", "sentence")
         return {"answer": self.text, **{name: getattr(self, name) for name in names}}
