@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 
-from benchmarks import answering, commands, steps, training
+from benchmarks import answering, commands, documents, serving, steps, training
 from benchmarks.harness import Bench
 from qa_lightning import hardware
 from qa_lightning.errors import exit_on_user_error
@@ -25,6 +25,9 @@ ON_REQUEST = {
     "gpu_memory": steps.gpu_memory,
     "documents": answering.long_documents,
     "distilbert": answering.against_distilbert,
+    "index": documents.index,
+    "retrieval": documents.retrieval,
+    "serve": serving.clients,
 }
 
 
@@ -34,7 +37,7 @@ def main() -> None:
     parser.add_argument("--device", default="auto", choices=["auto", "cpu", "gpu"])
     parser.add_argument("--precision", default="auto", choices=["auto", "32-true", "bf16-mixed"])
     parser.add_argument("--batch-size", type=int, default=32)
-    parser.add_argument("--run", type=Path, help="a trained reader, for documents and distilbert")
+    parser.add_argument("--run", type=Path, help="a trained reader, for the parts that answer")
     parser.add_argument("--rehearse", action="store_true", help="toy data, to try the commands")
     options = parser.parse_args()
     every = PARTS | ON_REQUEST

@@ -62,6 +62,8 @@ class Documents:
         if not paths:
             raise UserError("Name at least one file or folder of documents.")
         roots = [Path(path).expanduser() for path in paths]
+        for root in roots:
+            root.stat()  # a mistyped path is an error, though one that vanishes later is not
         documents = cls(roots, encoding, list(map(Path, exclude)))
         documents.refresh(progress)
         causes = "".join(f"\n  {name}: {why}." for name, why in documents.problems.items())

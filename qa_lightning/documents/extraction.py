@@ -52,6 +52,8 @@ def extract(path: Path, kind: str, encoding: str | None) -> Extracted:
         return extracted if extracted.text.strip() else Extracted(problem="it holds no text")
     except UserError as error:
         return Extracted(problem=re.sub("^it, ", "", str(error)).rstrip("."))
+    except ImportError as error:
+        raise OSError(None, f"its parser is not installed ({error})") from None
     except MemoryError:
         return Extracted(problem="reading it needs more than the limit of memory")
     except Exception as error:  # each library has errors of its own for a damaged file

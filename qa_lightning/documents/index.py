@@ -30,7 +30,7 @@ from qa_lightning.documents.passages import Passage, cut_into_passages
 from qa_lightning.documents.worker import Worker
 from qa_lightning.storage import digest
 
-FORMAT = 1  # raise it with any change to how files are extracted, cut or indexed
+FORMAT = 2  # raise it with any change to how files are extracted, cut or indexed
 _MOST_DELETED = 0.02
 _COMMIT_SECONDS = 10  # an interrupted first reading keeps what it had by then
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]")

@@ -56,7 +56,7 @@ def list_documents(roots: Sequence[Path], exclude: Sequence[Path] = ()) -> Listi
     real_roots = [root.resolve() for root in roots]
     taken = {str(path.resolve()) for path in exclude}
 
-    def add(name: Path, real: Path, named: bool = False) -> None:
+    def add(name: Path, real: Path, named: bool) -> None:
         suffix = name.suffix.lower()
         if str(real) in taken:
             return
@@ -71,17 +71,16 @@ def list_documents(roots: Sequence[Path], exclude: Sequence[Path] = ()) -> Listi
             version = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
             listing.files.append(File(str(name), str(real), kind_of(name), version))
 
-    def add_found(name: Path, real: Path) -> None:
+    def try_adding(name: Path, real: Path, named: bool = False) -> None:
         try:
-            add(name, real)
+            add(name, real, named)
         except OSError as error:
             listing.problems[str(name)] = str(error.strerror).lower()
 
     count = 0
     for root, real_root in zip(roots, real_roots, strict=True):
         if not root.is_dir():
-            root.stat()  # raises, under the user's own spelling, if there is no such file
-            add(root, real_root, named=True)
+            try_adding(root, real_root, named=True)
             continue
         for name, entry in _walk(root, real_root, taken, listing.problems):
             if (count := count + 1) > MAX_FILES:
@@ -89,12 +88,12 @@ def list_documents(roots: Sequence[Path], exclude: Sequence[Path] = ()) -> Listi
             if entry.is_symlink():
                 links.append((name, Path(os.path.realpath(entry))))
             else:
-                add_found(name, Path(entry))
+                try_adding(name, Path(entry))
     for name, target in links:  # last, so that a file goes by its own name rather than a link's
         if not any(map(target.is_relative_to, real_roots)):
             listing.problems[str(name)] = "it is a link that leads out of the folder"
         elif not target.is_dir():
-            add_found(name, target)
+            try_adding(name, target)
     listing.files.sort()
     return listing
 

@@ -1,6 +1,6 @@
 """Cuts a document into passages about as long as the paragraphs that readers are trained on.
 
-A passage ends with a paragraph, once it is long enough, so a heading stays with what follows it.
+A passage ends with a paragraph, once it is long enough, and a heading stays with what follows it.
 A longer paragraph is cut between sentences, and the next passage repeats the last of them.
 """
 
@@ -14,6 +14,7 @@ from qa_lightning.documents.sentences import sentence_starts
 
 SHORTEST = 400  # characters
 LONGEST = 1_200
+_LONGEST_HEADING = 80
 _LONGEST_SENTENCE = LONGEST // 2  # so that any two fit in a passage
 
 
@@ -46,10 +47,16 @@ def _ranges(text: str) -> Iterator[tuple[int, int]]:
             yield first, start
             first = previous
         previous, sentence = start, text[start:end]
-        if end - first >= SHORTEST and "\n" in sentence[len(sentence.rstrip()) :]:
+        if end - first >= SHORTEST and _ends_paragraph(sentence):
             yield first, end
             first = previous = end
     yield first, len(text)
+
+
+def _ends_paragraph(sentence: str) -> bool:
+    words = sentence.rstrip()
+    is_heading = len(words) < _LONGEST_HEADING and not words.endswith(tuple(".!?。"))
+    return "\n" in sentence[len(words) :] and not is_heading
 
 
 def _sentences(text: str) -> Iterator[tuple[int, int]]:

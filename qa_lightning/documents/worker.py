@@ -55,8 +55,9 @@ class Worker:
 
 
 def _start() -> subprocess.Popen:
-    # -P keeps the working folder, which may be the documents' own, out of the import path.
-    environment = {"PYTHONPATH": str(Path(__file__).parents[2]), "OPENBLAS_NUM_THREADS": "1"}
+    # It imports what this process would; -P adds no working folder, which may be the documents'.
+    paths = os.pathsep.join([*filter(None, sys.path), str(Path(__file__).parents[2])])
+    environment = {"PYTHONPATH": paths, "OPENBLAS_NUM_THREADS": "1"}
     return subprocess.Popen(
         [sys.executable, "-P", "-m", __name__],
         stdin=subprocess.PIPE,

@@ -1,7 +1,7 @@
 """The queue of questions, and the one thread that answers them.
 
-Readers are much faster in batches. Nothing waits for a batch to fill: the questions that arrive
-while one is being read make up the next. Only that thread touches the readers and the documents.
+Readers are much faster in batches, so the questions that arrive while one batch is being read make
+up the next. Only that thread touches the readers and the documents.
 """
 
 import asyncio
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 MAX_WAITING = 128  # questions, with those being answered
 _BATCH_CHARACTERS = 200_000  # of pasted passages; a batch ends once it has as many
+_GATHER_SECONDS = 0.03
 _REFRESH_SECONDS = 1.0  # between looks at the folder, or more if a look is slow
 
 Json = dict[str, Any]
@@ -78,7 +79,7 @@ class Service:
             while self._queue and characters < _BATCH_CHARACTERS:
                 batch.append(self._queue.popleft())
                 characters += len(batch[-1][0].passage or "")
-            questions = [question for question, _ in batch]
+            questions, began = [question for question, _ in batch], time.monotonic()
             outcomes = await loop.run_in_executor(self._thread, self._outcomes, questions)
             for (_, answered), outcome in zip(batch, outcomes, strict=True):
                 if answered.cancelled():
@@ -87,6 +88,16 @@ class Service:
                     answered.set_exception(outcome)
                 else:
                     answered.set_result(outcome)
+            await self._gather(len(batch) + len(self._queue), time.monotonic() - began)
+
+    async def _gather(self, clients: int, batch_seconds: float) -> None:
+        """Waits briefly for the clients just answered to ask again.
+
+        Otherwise busy clients split into two halves that take turns, in batches of half the size.
+        """
+        deadline = time.monotonic() + min(batch_seconds / 4, _GATHER_SECONDS)
+        while len(self._queue) < clients and time.monotonic() < deadline:
+            await asyncio.sleep(0.001)
 
     def _outcomes(self, questions: list[Question]) -> list[list[Json] | Exception]:
         """If a batch fails, its questions are tried alone, so that one can't fail the others."""

@@ -164,6 +164,12 @@ def test_passages_are_bounded_slices_that_miss_nothing(runs):
     assert not "".join(left).strip()
 
 
+def test_a_heading_stays_with_what_follows_it():
+    text = f"{'word ' * 78}end.\n\nPayment and notice\n\nRent is due.\n\nNext."
+    first, second = passages.cut_into_passages(Extracted(text))
+    assert first.text.endswith("notice\n\nRent is due.") and second.text == "Next."
+
+
 def test_the_sentence_of_an_answer():
     text = "Title\n\nDr. Ada left the U.S. in May. She sells tea. "
     spans = [(text.index(word), text.index(word) + len(word)) for word in ("Ada", "May. She")]
