@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 from unittest.mock import patch
 
 import numpy as np
@@ -115,7 +116,7 @@ def retrieval(bench: Bench) -> Rows:
     titles = list(dict.fromkeys(example.document for example in examples))
     answer_many, answered = reader.answer_many, {}
 
-    def read_once(pairs: list[tuple[str, str]], top_k: int, **options: bool) -> list:
+    def read_once(pairs: list[tuple[str, str]], top_k: int, **options: Any) -> list:
         if (key := tuple(pairs)) not in answered:
             answered[key] = answer_many(pairs, top_k, **options)
         return answered[key]

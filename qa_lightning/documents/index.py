@@ -13,6 +13,7 @@ import time
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -81,7 +82,7 @@ class Hit(NamedTuple):
 class Index:
     def __init__(self, roots: Sequence[Path], encoding: str | None) -> None:
         paths = sorted({str(root.resolve()) for root in roots})
-        key = digest(FORMAT, tantivy.__version__, cleaning.RULES, paths, encoding)
+        key = digest(FORMAT, version("tantivy"), cleaning.RULES, paths, encoding)
         self._name, self._encoding = f"index-{key[:24]}", encoding
         self._files: dict[str, File] = {}
         self.records: dict[File, Record] = {}
