@@ -191,12 +191,12 @@ class Reader:
             return
         sources = {member: member.source(encoded) for member in self._members}
         teams = [self._team(example.question) for example in encoded.examples]
-        longest = min(member.model.windowing.whole for member in self._members)
+        narrowest = min(member.model.windowing for member in self._members)
         groups = [
             (team, questions)
             for team in dict.fromkeys(teams)
             for questions in scoring_groups(
-                encoded, batch_size, np.array([own == team for own in teams]), longest
+                encoded, batch_size, np.array([own == team for own in teams]), narrowest
             )
         ]
 

@@ -32,7 +32,7 @@ class Batch:
     question: Tensor  # (B, M)
     question_mask: Tensor  # (B, M)
     gold: Tensor  # (B, 2) the answer's first and last token; -1 where the row lacks the answer
-    partial: Tensor  # (B,) "no answer here" is one of this row's choices
+    may_lack_answer: Tensor  # (B,) "no answer here" is one of this row's choices
     ids: tuple[str, ...]
     texts: tuple[RowText, ...]
     teacher: Tensor | None = None  # (B, 2, N) a teacher's start and end probabilities

@@ -149,7 +149,7 @@ class SquadDataModule(LightningDataModule):
     def val_dataloader(self) -> Any:
         """Each process gets different questions, and all of them together get each one once."""
         rank, processes = self._rank_and_processes()
-        groups = scoring_groups(self.dev, longest=self.windowing.whole)
+        groups = scoring_groups(self.dev, windowing=self.windowing)
         if not self.dev.readable.all():
             groups.append(np.flatnonzero(~self.dev.readable))
         limit = self.trainer.limit_val_batches if self.trainer else 1.0

@@ -97,20 +97,30 @@ def scoring_groups(
     encoded: Encoded,
     batch_size: int | None = None,
     chosen: np.ndarray | bool = True,
-    longest: int = windows.Windowing().whole,
+    windowing: windows.Windowing | None = None,
 ) -> list[np.ndarray]:
-    """Every readable question once, in groups of like length.
-
-    A question whose passage has more than `longest` tokens is a group of its own.
-    """
+    """Every readable question once, in groups of like length; one with a long passage is alone."""
+    windowing = windowing or windows.Windowing()
     rows = _by_length(encoded, windows.whole(encoded, np.flatnonzero(encoded.readable & chosen)))
     questions, _, lengths = rows.T
-    short, sizes = lengths <= longest, padded(lengths)
+    short = lengths <= windowing.whole
     groups = in_slices(questions[~short], 1)
-    for size in np.unique(sizes[short]):
+    questions, sizes = questions[short], _merged(padded(lengths[short]), windowing.spare_padding)
+    for size in np.unique(sizes):
         at_once = batch_size or max(1, SCORING_TOKENS // max(size, 32))
-        groups += in_slices(questions[short & (sizes == size)], at_once)
+        groups += in_slices(questions[sizes == size], at_once)
     return groups
+
+
+def _merged(sizes: np.ndarray, spare_padding: int) -> np.ndarray:
+    """Raises a rare size to the next one up, so that a few questions make only a few batches."""
+    merged, target, padding = sizes.copy(), 0, 0
+    for size, count in reversed(list(zip(*np.unique(sizes, return_counts=True), strict=True))):
+        padding += (target - size) * count
+        if not target or padding > spare_padding:
+            target, padding = size, 0
+        merged[sizes == size] = target
+    return merged
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,8 @@ class Windowing(NamedTuple):
     """A longer passage is read in windows of this length."""
     margin: int = 32
     """The context that a scored token has on each side, where the passage has as much."""
+    spare_padding: int = 500
+    """When answering, it is worth reading this many tokens of padding to save one batch."""
 
 
 def whole(encoded: Encoded, questions: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ import torch
 from qa_lightning.data.batches import Batch
 from qa_lightning.data.pieces import PieceTokenizer
 from qa_lightning.data.scripts import vocabulary_covers
+from qa_lightning.data.windows import Windowing
 from qa_lightning.errors import UserError
 from qa_lightning.layers.units import token_scores
 from qa_lightning.models.base import Rate, SpanModel
@@ -24,6 +25,7 @@ class Encoder(SpanModel):
     definition: its config and tokenizer. A stored reader has them, and so fetches nothing.
     """
 
+    windowing = Windowing(spare_padding=0)
     tokens_per_pass = 8192
     loads_pretrained = True
 

@@ -65,11 +65,8 @@ class SpanModule(LightningModule):
         options["batch_size"] = options.get("batch_size") or self._batch_size
         super().log(name, value, *arguments, **options)
 
-    def on_before_batch_transfer(self, batch: Batch | Questions, dataloader_idx: int) -> Any:
-        self._batch_size = max(1, len(batch.ids if isinstance(batch, Batch) else batch.indices))
-        return batch
-
     def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
+        self._batch_size = len(batch.ids)
         # Randomness depends on the step alone, so a resumed run repeats an unbroken one.
         turn = batch_idx % self.trainer.accumulate_grad_batches
         entropy = [self.seed, self.global_step, self.global_rank, turn]
@@ -128,7 +125,7 @@ class SpanModule(LightningModule):
 
     def validation_step(self, batch: Questions, batch_idx: int) -> Any:
         """Returns `Predictions`, which callbacks receive."""
-        encoded = batch.source.encoded
+        encoded, self._batch_size = batch.source.encoded, max(1, len(batch.indices))
         with logging_to(self.log):
             predictions = predict(self.model, batch.source, batch.indices, batch.v2)
         examples = [encoded.examples[index] for index in batch.indices]

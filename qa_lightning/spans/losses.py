@@ -20,7 +20,7 @@ Loss = Callable[[SpanScores, Batch], Tensor]
 def _log_probabilities(scores: SpanScores, batch: Batch) -> Tensor:
     """(B, 2, H, 1 + N), for the start and the end. The first choice is "no answer here"."""
     both = torch.stack([scores.start, scores.end], 1)
-    no_answer = torch.where(batch.partial, 0.0, -torch.inf).to(both.dtype)
+    no_answer = torch.where(batch.may_lack_answer, 0.0, -torch.inf).to(both.dtype)
     no_answer = no_answer[:, None, None, None].expand(*both.shape[:3], 1)
     return torch.cat([no_answer, both], 3).log_softmax(3)
 
@@ -99,7 +99,9 @@ def distillation_loss(scores: SpanScores, batch: Batch) -> Tensor:
     In a row without that choice, the rest is scaled up to one.
     """
     assert batch.teacher is not None
-    elsewhere = (1 - batch.teacher.sum(2, keepdim=True)).clamp_min(0) * batch.partial[:, None, None]
+    elsewhere = (1 - batch.teacher.sum(2, keepdim=True)).clamp_min(0) * batch.may_lack_answer[
+        :, None, None
+    ]
     target = functional.normalize(torch.cat([elsewhere, batch.teacher], 2), p=1, dim=2)[:, :, None]
     choices = _log_probabilities(scores, batch).masked_fill(target == 0, 0)
     return _over_guesses(-(target * choices).sum((1, 3)), scores)

@@ -16,7 +16,7 @@ from qa_lightning.spans.scores import Distributions
 def calibrate(model: SpanModel, source: Source) -> Calibration:
     encoded, columns = source.encoded, []
     labelled = np.array([example.labelled for example in encoded.examples])
-    for questions in scoring_groups(encoded, None, labelled, source.windowing.whole):
+    for questions in scoring_groups(encoded, None, labelled, source.windowing):
         found = Distributions.of(predictions.read(model.eval(), source, questions))
         spans = predictions.decode(
             model.rules[model.decode], found, encoded, questions, model.max_answer_tokens, False

@@ -136,7 +136,7 @@ def test_a_crop_keeps_the_answer_and_its_words(start, length, tokens, seed):
     batch, (_, first, size) = source.batch(rows), rows[0]
     assert size == min(100, max(tokens, end - start + 1)) and 0 <= first <= 100 - size
     assert (batch.gold[0] + first).tolist() == [start, end]
-    assert batch.partial.item() == (size < 100)
+    assert batch.may_lack_answer.item() == (size < 100)
     shown = batch.words.vectors[batch.passage[0, batch.gold[0]]]
     assert shown.equal(source.words.vectors[[start, end]])
 

@@ -16,7 +16,7 @@ FIRST, SECOND = 2 * math.log(2), 2 * math.log(4 / 3)
 def row(gold=0, partial=False, teacher=None):
     both = teacher and torch.tensor([[teacher, teacher]])
     return SimpleNamespace(
-        gold=torch.tensor([[gold, gold]]), partial=torch.tensor([partial]), teacher=both
+        gold=torch.tensor([[gold, gold]]), may_lack_answer=torch.tensor([partial]), teacher=both
     )
 
 
