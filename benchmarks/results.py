@@ -12,7 +12,6 @@ from qa_lightning.data.examples import QUESTION_TYPES
 from qa_lightning.errors import UserError, exit_on_user_error
 from qa_lightning.report import notes, summary
 from qa_lightning.report.claims import UNTESTED, verdicts
-from qa_lightning.report.page import run_groupings
 from qa_lightning.report.saved import saved_scores
 from qa_lightning.report.statistics import same_weights_difference
 from qa_lightning.report.system import System, load_systems
@@ -23,7 +22,7 @@ from qa_lightning.storage import read_json, write_json, write_text
 
 ROOT = Path(__file__).resolve().parent.parent
 RESULTS, PAGE, README = ROOT / "results", ROOT / "docs" / "results.md", ROOT / "README.md"
-_BLOCK = re.compile(r"(<!-- (\w+): ([\w./-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
+_BLOCK = re.compile(r"(<!-- (\w+): ([\w./+-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
 def keep(run: Run, target: Run) -> None:
@@ -81,12 +80,6 @@ def _table(kind: str, systems: list[System]) -> Table:
         return _specialists(systems)
     if kind == "rules":
         return summary.rules_table(systems[0])
-    if kind == "types":
-        types = run_groupings(systems[0])[0]
-        means = types.table({f"{system.label} ({system.rule})": system.f1 for system in systems})
-        rows = [[label, *(f"{f1:.1f}" for f1 in own)] for label, own in means.items()]
-        names = (f"{name} ({n:,})" for name, n in zip(types.names, types.counts, strict=True))
-        return Table(["F1", *names], rows)
     if kind == "verdicts":
         rows = [
             [v.claim, str(v), f"{'; '.join(v.evidence)}. {v.allows}"] for v in verdicts(systems)
@@ -94,6 +87,27 @@ def _table(kind: str, systems: list[System]) -> Table:
         rows = [row for row in rows if row[1] != UNTESTED]
         return Table(["Claim", "Verdict", "Evidence (F1)"], rows)
     return summary.main_table(systems)
+
+
+def _readers(folders: list[str]) -> Table:
+    """The one system of each folder, beside its paper's figure if it has one."""
+    rows = []
+    for folder in folders:
+        (system,) = load_systems(find_runs(RESULTS / folder))
+        config, paper = system.config, system.paper
+        pool = f", pool {config['model']['pool']}" if "pool" in config["model"] else ""
+        rows.append([
+            system.terms[0],
+            f"{config['embeddings']['dim']}d, {config['trainer']['max_epochs']} epochs{pool}",
+            len(system.finished),
+            system.rule,
+            *(f"{system.scores(name).mean():.1f}" for name in ("em", "f1")),
+            f"{paper.em:.1f} / {paper.f1:.1f}" if paper else "",
+            f"{system.scores('f1', rule='best_span').mean():.1f}",
+        ])  # fmt: skip
+    return Table(
+        ["Reader", "Training", "Seeds", "Rule", "EM", "F1", "Paper", "F1, best_span"], rows
+    )
 
 
 def _saved(kind: str, folder: Path) -> str:
@@ -113,6 +127,8 @@ def rewritten(page: str) -> str:
 
     def fill(block: re.Match[str]) -> str:
         opening, kind, folder, closing = block.groups()
+        if kind == "readers":
+            return f"{opening}{_readers(folder.split('+')).markdown()}{closing}"
         if kind in ("scores", "comparison", "headline", "perturbations"):
             return f"{opening}{_saved(kind, RESULTS / folder)}{closing}"
         systems = load_systems(find_runs(RESULTS / folder))

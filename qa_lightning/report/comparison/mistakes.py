@@ -4,24 +4,12 @@ import bisect
 import enum
 import functools
 
-import regex
-
 from qa_lightning.data.examples import Example
 from qa_lightning.data.files import Prediction
 from qa_lightning.data.locate import locate
+from qa_lightning.documents.sentences import sentence_starts
 
 Span = tuple[int, int]
-_BETWEEN_SENTENCES = regex.compile(
-    r"""
-    [.!?]
-    (?<! (?<![\w'’]) \p{L} \. )                                         # an initial, U.S., e.g.
-    (?<! \b (?: Mrs? | Ms | Dr | St | Mt | No | Prof | Gen | Jr | vs | ca ) \. )
-    (?! (?<= \b (?: etc | Inc | Co | Ltd | al | approx ) \. ) \s+ \p{Ll} )
-    (?: \s++ | ["'”’)\]]++ \s++ (?!\p{Ll}) )                            # not: "Why?" he asked
-    | [。！？] | \n \s* \n
-    """,
-    regex.VERBOSE,
-)
 
 
 class Outcome(enum.Enum):
@@ -75,9 +63,7 @@ def _by_place(example: Example, span: Span) -> Outcome:
     return Outcome.SAME_SENTENCE if shared else Outcome.OTHER_SENTENCE
 
 
-@functools.lru_cache(maxsize=4096)
-def _sentence_starts(passage: str) -> list[int]:
-    return [gap.end() for gap in _BETWEEN_SENTENCES.finditer(passage)]
+_sentence_starts = functools.lru_cache(maxsize=4096)(sentence_starts)
 
 
 def _sentences(passage: str, span: Span) -> tuple[int, int]:
