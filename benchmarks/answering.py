@@ -23,10 +23,11 @@ _PEER = "distilbert/distilbert-base-cased-distilled-squad"
 def interfaces(bench: Bench) -> Rows:
     """With row 1's model, barely trained: its weights make no difference to the time."""
     trained, _, validation = measure(bench, "table1=row01", 200, 1, score=True)
-    checkpoint, examples = trained.job.run.files.best, bench.data.dev.examples
+    checkpoint, examples = bench.scratch / "row1.ckpt", bench.data.dev.examples
+    trained.module.trainer.save_checkpoint(checkpoint, weights_only=False)
     write_json(file := bench.scratch / "questions.json", to_squad(examples))
     output = ["--output", str(bench.scratch / "answers.jsonl"), "--device", bench.device]
-    imports = bench.seconds(lambda: call(sys.executable, "-c", "import torch, lightning"), 5)
+    imports = bench.seconds(lambda: call(sys.executable, "-c", "import torch"), 5)
     predict = bench.seconds(lambda: call(*CLI, "predict", checkpoint, file, *output))
     rate = len(examples) / (predict - imports)
     yield (
@@ -39,7 +40,7 @@ def interfaces(bench: Bench) -> Rows:
     asked = bench.seconds(lambda: call(*ask), 5)
     yield (
         "`ask`",
-        f"{asked:.1f} s; importing torch and Lightning takes {imports:.1f} s",
+        f"{asked:.1f} s; importing torch takes {imports:.1f} s",
     )
     yield "`--help`", f"{bench.seconds(lambda: call(*CLI, '--help'), 5):.2f} s"
 

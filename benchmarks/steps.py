@@ -66,7 +66,7 @@ def kernels(bench: Bench) -> Rows:
         step, batches = _stepper(bench, choice, bench.precision, math.inf)
         sample = [batch for batch, _ in zip(batches, range(31), strict=False)]
         batch = sorted(sample, key=lambda batch: batch.passage.shape[1])[len(sample) // 2]
-        forms = {"all": nullcontext, **_WITHOUT}
+        forms: dict[str, Callable[[], AbstractContextManager]] = {"all": nullcontext, **_WITHOUT}
         if "mpcm" in choice or "fast" in choice:
             del forms["maxout"]
         seconds: dict[str, list[float]] = {name: [] for name in forms}

@@ -113,7 +113,7 @@ def hard_passage(generator: random.Random, number: int) -> list[Example]:
             passage += f"It is not true that {denied}. "
         previous_person = person
     passage, document = passage.rstrip(), f"synthetic-{number // _PASSAGES_PER_DOCUMENT}"
-    examples = []
+    examples: list[Example] = []
     for question, answer, start in generator.sample(stated, _QUESTIONS_PER_PASSAGE):
         name, span = f"synthetic-{number}-{len(examples)}", (start, start + len(answer))
         examples.append(Example(name, question, passage, document, (answer,), (span,)))

@@ -118,7 +118,7 @@ class SpanModule(LightningModule):
         if stepped and ((every and self.global_step % every == 0) or trainer.should_stop):
             objective, entropy = self.window.take_means()
             values = {"train/objective": objective, "train/loss": entropy, "train/lr": self._rate}
-            self.log_dict(values, sync_dist=trainer.world_size > 1)
+            self.log_dict(values)
 
     def on_validation_start(self) -> None:
         self.window.check()
