@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import sys
@@ -5,6 +6,8 @@ from pathlib import Path
 
 import pytest
 import torch
+from filelock import FileLock
+from hydra._internal.hydra import Hydra
 from hypothesis import settings
 
 from qa_lightning import cli, run
@@ -36,6 +39,21 @@ def private_machine(tmp_path_factory):
         patch.setenv("HF_HUB_OFFLINE", "1")
         patch.setenv("PYTHONPATH", str(Path(__file__).parent.parent))
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compose_once():
+    """Hydra composes each config twice, the first time only to see whether it sets `hydra.mode`.
+
+    None of ours does, and that takes a quarter of a short run. Real processes still do both.
+    """
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Hydra, "get_mode", lambda *_, **__: None)
+        yield
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection would walk all of torch and Lightning
 
 
 @pytest.fixture
@@ -100,7 +118,10 @@ def command(capsys, tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def toy_run(tmp_path_factory, private_machine):
     """A small fc_dcn that has learnt the toy corpus. Tests must not change its folder."""
-    out = tmp_path_factory.mktemp("toy") / "run"
+    own = tmp_path_factory.getbasetemp()
+    out = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "toy" / "run"
+    out.parent.mkdir(exist_ok=True)
     overrides = [*TOY, "model.hidden=32", "optim.lr=0.01", "trainer.precision=32-true"]
-    assert _in_process(_train, [*overrides, f"out={out}"]) == 0
+    with FileLock(out.parent / "lock"):  # one worker trains it, and the others find it finished
+        assert _in_process(_train, [*overrides, f"out={out}"]) == 0
     return out

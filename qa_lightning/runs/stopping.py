@@ -4,7 +4,7 @@ Python runs a signal's handler between any two lines of the main thread: perhaps
 optimizer step, when the weights fit no checkpoint. So a run goes through two phases.
 
 1. While it loads, it has nothing to lose, and the handler raises `Stopped` at once.
-2. When training starts, it calls `defer`. From then on the handler only notes the signal. Between
+2. Once it has loaded, it calls `defer`. From then on the handler only notes the signal. Between
    steps, training asks `pending`; if a signal has come, it saves and calls `honour`, which raises.
 
 Only the first signal counts, so a second Ctrl-C can't cut the saving short.

@@ -1,11 +1,14 @@
 """The user's own W&B login and settings, and the helper process that W&B's client starts."""
 
 import os
+import threading
+from contextlib import suppress
 from typing import Any
 
 from qa_lightning.errors import UserError
 
 DEFAULT_PROJECT = "qa_lightning"
+_TEARDOWN_SECONDS = 5
 
 
 def user_settings() -> Any:
@@ -33,13 +36,14 @@ def end_helper() -> None:
     """Ends W&B's helper process, alive or not. The next call to W&B starts another."""
     import wandb
 
-    try:
-        wandb.teardown(exit_code=1)  # for a run that is still open
-    except SystemExit as request:
-        if type(request) is not SystemExit:  # a plain one only passes on the helper's exit status
-            raise
-    except Exception:
-        pass
+    def tear_down() -> None:
+        with suppress(Exception, SystemExit):  # it passes on the helper's exit status as its own
+            wandb.teardown(exit_code=1)  # for a run that is still open
+
+    # The client's own wait has no limit, and must not hold up a job.
+    thread = threading.Thread(target=tear_down, daemon=True)
+    thread.start()
+    thread.join(_TEARDOWN_SECONDS)
 
 
 def cause_of(error: BaseException) -> str:

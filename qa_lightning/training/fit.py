@@ -49,6 +49,7 @@ def train(job: Job, stop: StopRequests, callbacks: Sequence[Callback] = ()) -> N
         saved = _saved(job)
         setup = set_up(job, saved)
         _introduce(job, setup, saved.step)
+        stop.defer()  # an exception at any line could leave W&B's client holding a lock
         with tracking(job, setup.schedule.steps_per_epoch, saved.step) as tracker:
             metrics = saved.metrics or _fit(job, setup, stop, tracker, callbacks, saved.step)
             write_json(job.run.files.metrics, metrics, 1)

@@ -124,7 +124,7 @@ def test_a_mistake_stops_before_training_with_one_sentence(overrides, sentence, 
 )
 def test_any_path_passes_through_hydra_unchanged(path):
     with initialize_config_dir(str(CONF_DIR), version_base="1.3"):
-        assert compose("config", quote_paths([f"out={path}"])).out == path
+        assert compose(None, ["+out=null", *quote_paths([f"out={path}"])]).out == path
 
 
 @pytest.mark.parametrize(

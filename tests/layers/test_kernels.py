@@ -92,7 +92,15 @@ def test_a_long_run_compiles_and_learns_and_a_short_one_does_not_compile(
     train(*TOY, "trainer.max_steps=5", "out=short")
     assert launches() == before
     monkeypatch.setattr(kernels, "WORTHWHILE_TOKENS", 20_000)
-    train(*TOY, "model.hidden=32", "optim.lr=0.01", "out=long")
+    # Float32 and two guesses need the fewest kernels; the tests above cover the others.
+    train(
+        *TOY,
+        "model.hidden=32",
+        "model.iterations=2",
+        "trainer.precision=32",
+        "optim.lr=0.01",
+        "out=long",
+    )
     assert launches() > before
     assert load(tmp_path / "long/metrics.json")["f1"] > 90
 
