@@ -32,6 +32,7 @@ def test_a_stored_run_is_recognised_and_reported(train, command):
     assert Reader.load(run).decode == "best_span"
 
 
+# `dcn` makes one guess here: untrained, whether it makes another hangs on a processor's rounding.
 BEFORE = load(FIXTURES / "curves.json")
 
 

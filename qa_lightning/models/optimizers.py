@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -9,8 +10,17 @@ from typing import Any
 import torch
 from torch import nn
 from torch.optim import Adam, AdamW, Muon, Optimizer
+from torch.overrides import TorchFunctionMode
 
 from qa_lightning.errors import choose
+from qa_lightning.hardware import cpu_has_bf16
+
+
+class _StayInFloat32(TorchFunctionMode):
+    """torch's Muon casts to bf16, which takes seconds a step on a CPU that has to emulate it."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return args[0].clone() if func is torch.Tensor.bfloat16 else func(*args, **kwargs or {})
 
 
 class MuonAndAdam(Optimizer):
@@ -25,7 +35,11 @@ class MuonAndAdam(Optimizer):
         for part, group in zip(self.parts, self.param_groups, strict=True):
             # Loading a checkpoint replaces both of these objects.
             part.param_groups, part.state = [group], self.state
-            part.step()
+        muon, adam = self.parts
+        emulated = muon.param_groups[0]["params"][0].is_cpu and not cpu_has_bf16()
+        with _StayInFloat32() if emulated else nullcontext():
+            muon.step()
+        adam.step()
         return loss
 
 
