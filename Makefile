@@ -12,7 +12,7 @@ given = $(filter-out undefined,$(origin $(1)))
 TORCH_OPTIONS = $(strip $(if $(TORCH_BUILD),--build '$(TORCH_BUILD)') $(if $(TORCH),--torch '$(TORCH)') \
 	$(if $(call given,TORCH_INDEX),--index '$(TORCH_INDEX)'))
 
-.PHONY: install demo sweep test lint bench bench-gpu results
+.PHONY: install demo sweep test lint bench bench-gpu results builtin
 
 install: $(READY)
 
@@ -52,6 +52,15 @@ bench: $(READY)
 bench-gpu: $(READY)
 	$(PYTHON) -m pytest -q tests/models -k gpu
 	$(PYTHON) -m benchmarks $(if $(REHEARSE),--device cpu --rehearse,--device gpu) --batch-size 100 $(ARGS) training table1
+
+# Rebuilds builtin:fast. A stopped build resumes.
+builtin: $(READY)
+	test -d runs/builtin/teacher || $(PYTHON) -m qa_lightning export hf:deepset/tinyroberta-squad2 runs/builtin/teacher --onnx
+	$(PYTHON) -m qa_lightning.run model=builtin_fast teacher=runs/builtin/teacher logger=csv out=runs/builtin/student $(ARGS)
+	rm -rf runs/builtin/fast
+	$(PYTHON) -m qa_lightning export runs/builtin/student runs/builtin/fast --onnx
+	rm -f qa_lightning/builtin/fast/*.safetensors
+	cp runs/builtin/fast/*.safetensors runs/builtin/fast/*.onnx runs/builtin/fast/*.json qa_lightning/builtin/fast
 
 results: $(READY)
 	$(PYTHON) -m benchmarks.results $(ARGS)

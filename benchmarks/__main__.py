@@ -6,9 +6,9 @@ from pathlib import Path
 
 import torch
 
-from benchmarks import answering, commands, documents, serving, steps, training
+from benchmarks import answering, commands, documents, serving, skimming, steps, training
 from benchmarks.harness import Bench
-from qa_lightning import hardware
+from qa_lightning import hardware, process
 from qa_lightning.errors import exit_on_user_error
 
 PARTS = {
@@ -24,9 +24,11 @@ ON_REQUEST = {
     "kernels": steps.kernels,
     "gpu_memory": steps.gpu_memory,
     "documents": answering.long_documents,
-    "distilbert": answering.against_distilbert,
     "index": documents.index,
     "retrieval": documents.retrieval,
+    "skim": skimming.given_the_passage,
+    "folder": skimming.from_a_folder,
+    "robustness": skimming.robustness,
     "serve": serving.clients,
 }
 
@@ -37,7 +39,9 @@ def main() -> None:
     parser.add_argument("--device", default="auto", choices=["auto", "cpu", "gpu"])
     parser.add_argument("--precision", default="auto", choices=["auto", "32-true", "bf16-mixed"])
     parser.add_argument("--batch-size", type=int, default=32)
-    parser.add_argument("--run", type=Path, help="a trained reader, for the parts that answer")
+    parser.add_argument(
+        "--run", default="builtin:fast", help="the reader, for the parts that answer"
+    )
     parser.add_argument("--rehearse", action="store_true", help="toy data, to try the commands")
     options = parser.parse_args()
     every = PARTS | ON_REQUEST
@@ -50,7 +54,7 @@ def main() -> None:
             Path(scratch), device, precision, options.batch_size, options.run, options.rehearse
         )
         print(
-            f"{hardware.device_name(device)}, {hardware.cores()} cores, torch {torch.__version__}, "
+            f"{hardware.device_name(device)}, {process.cores()} cores, torch {torch.__version__}, "
             f"{precision}, batch {bench.batch_size}{', toy data' * bench.rehearse}\n"
         )
         print("| Measure | Result |\n|---|---|")

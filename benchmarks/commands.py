@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks.harness import CLI, RUN, Bench, Rows, call
-from qa_lightning import hardware
+from qa_lightning import process
 from qa_lightning.data.downloads import glove_file, squad_file
 from qa_lightning.data.examples import to_squad
 from qa_lightning.storage import read_json, write_json
@@ -66,7 +66,7 @@ def _small_dev(bench: Bench, train: int | None = None) -> list[str]:
 
 
 def sweep(bench: Bench) -> Rows:
-    cores = hardware.cores()
+    cores = process.cores()
     seeds = f"seed={','.join(map(str, range(cores)))}"
     job = ["budget=cpu", *bench.vectors(200), *_small_dev(bench, 16)]
     for name, more in (("one job on all cores", []), ("one job per core", ["-m", seeds])):

@@ -83,22 +83,23 @@ def decoder_inputs(model: DCN, batches: list[Batch]) -> list[tuple[Tensor, Tenso
 @torch.no_grad()
 def scores_of(decoder: PointingDecoder, inputs: list) -> dict[str, float]:
     """Means over the questions. F1 is the overlap of token positions with the one reference."""
-    columns: dict[str, list[Tensor]] = {}
+    columns: dict[str, list[np.ndarray]] = {}
     for encoding, mask, gold in inputs:
-        start, end = (side.log_softmax(2) for side in decoder(encoding, mask)[:2])
+        start, end = (side.log_softmax(2).numpy() for side in decoder(encoding, mask)[:2])
         first, last = (Distributions(start[:, i], end[:, i]) for i in (0, -1))
+        rows, gold = np.arange(len(gold)), gold.numpy()
         found = {
             "Changed guesses, %": 100.0 * (argmax(first, 30) != argmax(last, 30)).any(1),
-            "Loss": -(last.start.gather(1, gold[:, :1]) + last.end.gather(1, gold[:, 1:]))[:, 0],
+            "Loss": -(last.start[rows, gold[:, 0]] + last.end[rows, gold[:, 1]]),
         }
         for name, rule in (("F1, argmax", argmax), ("F1, best_span", best_span)):
             span = rule(last, 30)
-            both = torch.stack([span[:, 0].maximum(gold[:, 0]), span[:, 1].minimum(gold[:, 1])], 1)
-            sizes = [(s[:, 1] - s[:, 0] + 1).clamp_min(0) for s in (both, span, gold)]
+            both = np.stack([np.maximum(span, gold)[:, 0], np.minimum(span, gold)[:, 1]], 1)
+            sizes = [(s[:, 1] - s[:, 0] + 1).clip(0) for s in (both, span, gold)]
             found[name] = 200 * sizes[0] / (sizes[1] + sizes[2])
         for name, values in found.items():
             columns.setdefault(name, []).append(values)
-    return {name: float(torch.cat(values).mean()) for name, values in columns.items()}
+    return {name: float(np.concatenate(values).mean()) for name, values in columns.items()}
 
 
 def maxout_layers(scorer: HighwayMaxout, encoding: Tensor, state: Tensor, guess: Tensor) -> list:

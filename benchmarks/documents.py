@@ -17,7 +17,7 @@ import numpy as np
 import psutil
 
 from benchmarks.harness import Bench, Rows
-from qa_lightning import Documents, Reader, hardware
+from qa_lightning import Documents, Reader, process
 from qa_lightning.data.examples import Example
 from qa_lightning.documents import collection
 from qa_lightning.errors import UserError
@@ -30,9 +30,7 @@ _INDEX = "import sys, qa_lightning; qa_lightning.Documents.open(sys.argv[1])"
 
 
 def load_reader(bench: Bench) -> Reader:
-    if bench.run is None:
-        raise UserError("This part needs --run, a trained reader.")
-    hardware.tune_process()
+    process.tune_process()
     return Reader.load(bench.run, device=bench.device, precision=bench.precision)
 
 
@@ -136,5 +134,7 @@ def retrieval(bench: Bench) -> Rows:
             for weight in _WEIGHTS:
                 with patch.object(collection, "BM25_WEIGHT", weight):
                     questions = [example.question for example in asked]
-                    answers = documents.answer_many(reader, questions, always_answer=True)
+                    answers = documents.answer_many(
+                        reader, questions, always_answer=True, skim=False
+                    )
                 yield f"From the folder, with BM25's weight at {weight}", f1(asked, answers)

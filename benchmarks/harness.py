@@ -29,7 +29,7 @@ class Bench:
     device: str
     precision: str
     batch_size: int
-    run: Path | None
+    run: str
     rehearse: bool
 
     def folder(self) -> Path:

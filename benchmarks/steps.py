@@ -1,10 +1,12 @@
 """Single training steps: what each hand-written kernel gains, and the memory that a GPU needs."""
 
+import itertools
 import math
-import time
 import weakref
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from functools import partial
 from typing import Any
 from unittest.mock import patch
 
@@ -15,7 +17,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from benchmarks.harness import Bench, Rows
-from qa_lightning import hardware
+from qa_lightning import process
 from qa_lightning.config import CONF_DIR
 from qa_lightning.data.batches import Batch, Source
 from qa_lightning.data.lexicon import describe_words
@@ -59,24 +61,20 @@ def _stepper(
 
 
 def kernels(bench: Bench) -> Rows:
-    """On one core, as in a sweep, on one batch of the median length. The forms take turns."""
-    hardware.tune_process(training=True)
-    torch.set_num_threads(1)
+    """At batch 32 on every core, over batches of the usual lengths. The forms take turns."""
+    process.tune_process(training=True)
     for choice in _MODELS:
         step, batches = _stepper(bench, choice, bench.precision, math.inf)
-        sample = [batch for batch, _ in zip(batches, range(31), strict=False)]
-        batch = sorted(sample, key=lambda batch: batch.passage.shape[1])[len(sample) // 2]
+        sample = list(itertools.islice(replace(batches, batch_size=32), 6))
         forms: dict[str, Callable[[], AbstractContextManager]] = {"all": nullcontext, **_WITHOUT}
         if "mpcm" in choice or "fast" in choice:
             del forms["maxout"]
         seconds: dict[str, list[float]] = {name: [] for name in forms}
-        for _ in range(4):
+        for _ in range(3):
             for name, form in forms.items():
                 with form():
-                    began = time.process_time()
-                    step(batch)
-                    seconds[name].append(time.process_time() - began)
-        best = {name: min(times[1:]) for name, times in seconds.items()}
+                    seconds[name].append(sum(bench.seconds(partial(step, b)) for b in sample))
+        best = {name: min(times) for name, times in seconds.items()}
         gains = (f"{name} {best[name] / best['all'] - 1:+.0%}" for name in forms if name != "all")
         yield f"A step's rate with each kernel, against torch's call: {choice}", ", ".join(gains)
 

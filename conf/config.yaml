@@ -22,6 +22,7 @@ out: null        # the run's folder, or a sweep's; by default under runs/, named
 init_from: null  # a run, checkpoint or exported reader whose weights to start from
 teacher: null    # a reader to distil from
 teacher_weight: 0.75  # its share of the loss; the labels have the rest
+teacher_reads: passage  # or sentence: only the one that holds each labelled answer
 trust: false     # lets init_from and teacher import classes from outside the package
 row: null        # set by table1=
 
@@ -43,6 +44,7 @@ data:
   crop: null           # train on this many tokens around each answer, in place of whole passages
   crop_until: null     # the share of the run after which passages are whole again
   distractors: 0.0     # the share of questions also asked of a passage that lacks their answer
+  casual: 0.0          # the share of questions put in lower case, and that lose their question mark
   holdout: null        # score on this share of train's documents, in place of dev
   question_type: null  # train on one type alone: what, how, who, when, which, where, why, other
 

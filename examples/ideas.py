@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from lightning import Callback, LightningModule, Trainer
 from torch import Tensor
@@ -23,10 +24,10 @@ class FocalLoss:
         return ((1 - (-entropy).exp()) ** self.gamma * entropy).mean()
 
 
-def one_word(found: Distributions, max_tokens: int) -> Tensor:
+def one_word(found: Distributions, max_tokens: int) -> np.ndarray:
     """Answers with the word that is likeliest to be both the start and the end."""
     best = (found.start + found.end).argmax(1)
-    return torch.stack([best, best], 1)
+    return np.stack([best, best], 1)
 
 
 class WeightNorm(Callback):

@@ -8,6 +8,16 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
+_LEFT_OUT = (
+    "torch",
+    "lightning",
+    "transformers",
+    "hydra",
+    "omegaconf",
+    "pyarrow",
+    "scipy",
+    "wandb",
+)
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -32,6 +42,11 @@ def explain(error: BaseException) -> str | None:
         return str(error)
     if isinstance(error, OSError) and error.strerror:
         return f"{error.strerror}: {error.filename}." if error.filename else f"{error.strerror}."
+    if isinstance(error, ModuleNotFoundError) and error.name in _LEFT_OUT:
+        return (
+            f"This needs {error.name}, which the install for answering alone leaves out: use "
+            "builtin:fast or an ONNX export, or install qa-lightning in full."
+        )
     # torch reports a failed allocation as a plain RuntimeError on the CPU.
     if isinstance(error, MemoryError) or any(
         sign in str(error) for sign in ("out of memory", "can't allocate memory")

@@ -1,7 +1,5 @@
 """Settings that follow the machine."""
 
-import ctypes
-import os
 import platform
 import re
 import shlex
@@ -9,14 +7,12 @@ import subprocess
 import sys
 from collections.abc import Sequence
 
-import joblib
 import torch
 
 from qa_lightning.errors import UserError
 from qa_lightning.float32 import true_float32 as true_float32
 from qa_lightning.gpus import INDEXES, LEAST_DRIVER, TORCH, Gpu, best_build, visible_gpus
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # from glibc's malloc.h
 _TRY_EACH_GPU = """
 import torch
 for number in range(max(1, torch.cuda.device_count())):
@@ -102,30 +98,7 @@ def _remedy(cards: Sequence[Gpu]) -> str:
     return f"To mend that, {' and '.join(steps) or 'check the driver with nvidia-smi'}"
 
 
-def cores() -> int:
-    """Physical cores that this process may use, within any container's quota."""
-    return joblib.cpu_count(only_physical_cores=True)
-
-
 def device_name(device_type: str) -> str:
     if device_type == "cuda":
         return torch.cuda.get_device_name()
     return str(torch.cpu.get_capabilities().get("cpu_name") or platform.machine()).strip()
-
-
-def tune_process(training: bool = False) -> None:
-    """Process-wide settings, so the commands make them and `Reader` does not.
-
-    glibc would return each step's tensors to the system, only to fault them back in. It keeps them
-    instead, but the code that oneDNN caches for each shape then splits that space, until large
-    tensors no longer fit and the heap grows by gigabytes. So training, which meets shapes in
-    random order, caches only a few steps' code; generating it again costs a few percent at most.
-    """
-    if training:
-        for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
-            os.environ.setdefault(cache, "96")
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_MAX, 0)
-        libc.mallopt(_M_TRIM_THRESHOLD, -1)
-        libc.mallopt(_M_ARENA_MAX, 1)  # a thread's own arena would ignore the other two

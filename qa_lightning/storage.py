@@ -20,6 +20,9 @@ from qa_lightning.errors import UserError
 
 T = TypeVar("T")
 
+BUILTIN = Path(__file__).parent / "builtin"
+"""Holds the exports that ship in the package."""
+
 
 def data_dir() -> Path:
     named = os.environ.get("QA_DATA_DIR")

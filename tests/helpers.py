@@ -74,7 +74,7 @@ def source_of(examples, dim=8, tuned=()):
     """Random vectors, with the words that begin with "x" marked as unknown."""
     encoded = Encoded(examples)
     words = describe_words(encoded.tokens.words, open_vectors("random", dim), tuned)
-    unknown = torch.tensor([word.startswith("x") for word in encoded.tokens.words])
+    unknown = np.array([word.startswith("x") for word in encoded.tokens.words])
     return Source(
         encoded, words._replace(vectors=words.vectors * ~unknown[:, None], unknown=unknown)
     )

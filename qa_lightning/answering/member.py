@@ -1,45 +1,49 @@
-"""One model of a `Reader`, ready on its device."""
+"""One model of a `Reader`."""
 
+from collections.abc import Callable, Sequence
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
-import torch
 
-from qa_lightning import hardware
 from qa_lightning.data.batches import Source
 from qa_lightning.data.encoded import Encoded
 from qa_lightning.data.lexicon import describe_words
 from qa_lightning.data.scripts import LATIN
 from qa_lightning.data.seen import Seen
 from qa_lightning.data.tokenizer import tokenize
-from qa_lightning.models.history import presumed_seen
+from qa_lightning.models.network import Network
 from qa_lightning.models.predictions import read
 from qa_lightning.models.stored import StoredModel
 from qa_lightning.spans.scores import Distributions
 
 _SAMPLE = 20_000  # characters of a passage whose words are looked up, to judge its script
 
+T = TypeVar("T")
+
 
 class Member:
-    def __init__(self, stored: StoredModel, device: str, precision: str) -> None:
-        self.stored, self.model, self.vectors = stored, stored.model().to(device), stored.vectors()
-        if precision == "auto":  # as in the run's own validation, if this machine does that well
-            same = stored.precision == hardware.best_precision(device)
-            precision = stored.precision if same else "32-true"
-        self.bf16 = precision == "bf16-mixed"
+    """A subclass runs it on torch or on ONNX Runtime."""
+
+    def __init__(self, stored: StoredModel, model: Network) -> None:
+        self.stored, self.model, self.vectors = stored, model, stored.vectors()
 
     @cached_property
     def seen(self) -> Seen | None:
+        from qa_lightning.models.history import presumed_seen
+
         return self.stored.seen or presumed_seen(self.stored)
+
+    def each(self, work: Callable[[T], None], batches: Sequence[T], tokens: Sequence[int]) -> None:
+        """Calls `work` on every batch, in whatever way keeps this member's device busy."""
+        raise NotImplementedError
 
     def source(self, encoded: Encoded) -> Source:
         words = describe_words(encoded.tokens.words, self.vectors, self.model.tuned_words)
         return Source(encoded, words, self.model.windowing)
 
-    @torch.inference_mode()
     def distributions(self, source: Source, questions: np.ndarray) -> Distributions:
-        with torch.autocast(self.model.device.type, torch.bfloat16, enabled=self.bf16):
-            return Distributions.of(read(self.model, source, questions))
+        return Distributions.of(read(self.model, source, questions))
 
     def can_read(self, passage: str, script: str) -> bool:
         """It reads the scripts that it was trained on, and those that its vocabulary covers."""

@@ -3,13 +3,14 @@
 import itertools
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from os import PathLike
 
 import numpy as np
 
-from qa_lightning import hardware
 from qa_lightning.answering.answer import Answer
 from qa_lightning.answering.member import Member
+from qa_lightning.answering.skim import answer_skimmed
 from qa_lightning.data.encoded import Encoded
 from qa_lightning.data.examples import Example, check_limits, question_type
 from qa_lightning.data.order import scoring_groups
@@ -22,7 +23,6 @@ from qa_lightning.spans.confidence import judge
 from qa_lightning.spans.decoding import other_spans
 from qa_lightning.spans.official import normalize
 from qa_lightning.spans.scores import Distributions, average
-from qa_lightning.threads import each_in_parallel
 
 _CANDIDATES_PER_ANSWER = 50  # a long passage may repeat one answer without end
 
@@ -50,9 +50,10 @@ class Reader:
             raise UserError(
                 f"The precision must be auto, 32-true or bf16-mixed, not {precision!r}."
             )
+        if device not in ("auto", "cpu", "gpu", "cuda"):
+            raise UserError(f"The device must be auto, cpu or gpu, not {device!r}.")
         self.models = models
-        self._device = hardware.best_device(device, strict=False)
-        self._members = [Member(model, self._device, precision) for model in models]
+        self._members = [_member(model, device, precision) for model in models]
         networks = [member.model for member in self._members]
         self.rules = [r for r in networks[0].rules if all(r in n.rules for n in networks)]
         self.decode: str = networks[0].decode if networks[0].decode in self.rules else "best_span"
@@ -68,7 +69,7 @@ class Reader:
         precision: str = "auto",
         trust: bool = False,
     ) -> "Reader":
-        """Each is a run's folder, a checkpoint, an exported reader or `hf:NAME`.
+        """Each is a run's folder, a checkpoint, an export, `hf:NAME` or `builtin:fast`.
 
         `trust` lets one import a class from outside this package, which runs that class's module.
         """
@@ -98,17 +99,19 @@ class Reader:
         decode: str | None = None,
         max_answer_tokens: int | None = None,
         always_answer: bool = False,
+        skim: bool = False,
     ) -> list[Answer]:
         """Up to `top_k` answers, best first, that neither overlap nor repeat each other.
 
         The list is empty for a blank question or passage, and where the reader declines, unless
-        `always_answer` is given. A passage that it can't read is an error.
+        `always_answer` is given. A passage that it can't read is an error. With `skim`, it reads
+        only the sentences that `builtin:fast` chooses.
         """
         if isinstance(passage, str) and (reason := self.cannot_read(passage)):
             raise UserError(reason)
         return self.answer_many(
             [(question, passage)], top_k, decode=decode, max_answer_tokens=max_answer_tokens,
-            always_answer=always_answer,
+            always_answer=always_answer, skim=skim,
         )[0]  # fmt: skip
 
     def answer_many(
@@ -120,6 +123,7 @@ class Reader:
         max_answer_tokens: int | None = None,
         batch_size: int | None = None,
         always_answer: bool = False,
+        skim: bool = False,
     ) -> list[list[Answer]]:
         """`answer` for each (question, passage), in order, and much faster than one at a time.
 
@@ -131,6 +135,10 @@ class Reader:
         for limit, value in limits.items():
             if value is not None and value < 1:
                 raise UserError(f"{limit} must be at least 1, not {value}.")
+        _check(pairs)
+        if skim:
+            options: dict = {**limits, "decode": decode, "always_answer": always_answer}
+            return answer_skimmed(partial(self.answer_many, **options), pairs)
         encoded, rule = self._encode(pairs), self._members[0].model.rules[name]
         longest = max_answer_tokens or self.max_answer_tokens
         answers: list[list[Answer]] = [[] for _ in pairs]
@@ -163,12 +171,7 @@ class Reader:
         return answers
 
     def _encode(self, pairs: Sequence[tuple[str, str]]) -> Encoded:
-        examples = []
-        for number, (question, passage) in enumerate(pairs, 1):
-            if not (isinstance(question, str) and isinstance(passage, str)):
-                raise UserError(f"Question {number}: the question and the passage must be strings.")
-            check_limits(question, passage, f"Question {number}")
-            examples.append(Example(str(number), question, passage))
+        examples = [Example(str(number), *pair) for number, pair in enumerate(pairs, 1)]
         encoded = Encoded(examples)
         reasons = {passage: self.cannot_read(passage) for passage in {e.passage for e in examples}}
         if unreadable := [n for n, example in enumerate(examples) if reasons[example.passage]]:
@@ -206,13 +209,10 @@ class Reader:
             opinions = {m: m.distributions(sources[m], questions) for m in team}
             use(questions, {m: found.cut(length) for m, found in opinions.items()})
 
-        if self._device == "cpu":
-            tokens = [int(encoded.passage_length[questions].sum()) for _, questions in groups]
-            each_in_parallel(read_group, groups, tokens)
-        else:
-            with hardware.true_float32():
-                for group in groups:
-                    read_group(group)
+        tokens = [int(encoded.passage_length[questions].sum()) for _, questions in groups]
+        # torch's threads need sharing out, so a member on torch leads.
+        leader = min(self._members, key=lambda member: member.stored.onnx is not None)
+        leader.each(read_group, groups, tokens)
 
     def _team(self, question: str) -> tuple[Member, ...]:
         for wanted in (question_type(question), None):
@@ -251,6 +251,24 @@ class Reader:
                     return
 
 
+def _check(pairs: Sequence[tuple[str, str]]) -> None:
+    for number, (question, passage) in enumerate(pairs, 1):
+        if not (isinstance(question, str) and isinstance(passage, str)):
+            raise UserError(f"Question {number}: the question and the passage must be strings.")
+        check_limits(question, passage, f"Question {number}")
+
+
+def _member(stored: StoredModel, device: str, precision: str) -> Member:
+    """Only the runtime that it needs is imported."""
+    if stored.onnx:
+        from qa_lightning.answering.on_onnx import OnnxMember
+
+        return OnnxMember(stored)
+    from qa_lightning.answering.on_torch import TorchMember
+
+    return TorchMember(stored, device, precision)
+
+
 def _judge(
     opinions: Opinions, found: Distributions, rows: np.ndarray, spans: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -265,7 +283,6 @@ def _judge(
             verdicts.append(judge(span, presence, member.model.calibration))
     if not verdicts:
         start, end = spans.T
-        scores = (found.start[rows, start] + found.end[rows, end]).exp()
-        return scores.cpu().numpy(), np.zeros(len(rows), bool)
+        return np.exp(found.start[rows, start] + found.end[rows, end]), np.zeros(len(rows), bool)
     scores, declined = np.mean(verdicts, 0)
     return scores, declined > 0.5

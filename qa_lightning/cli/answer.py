@@ -21,6 +21,7 @@ from qa_lightning.cli.options import (
     Precision,
     ReaderPath,
     ReaderPaths,
+    Skim,
     TopK,
     Trust,
     layout_of,
@@ -54,6 +55,7 @@ def predict(
     each: Annotated[bool, Option("--each", help="Ask each question of each document.")] = False,
     top_k: TopK = 1,
     always_answer: AlwaysAnswer = False,
+    skim: Skim = None,
     decode: Decode = None,
     max_answer_tokens: MaxTokens = None,
     batch_size: BatchSize = None,
@@ -78,6 +80,7 @@ def predict(
         "max_answer_tokens": max_answer_tokens,
         "batch_size": batch_size,
         "always_answer": always_answer,
+        "skim": skim,
     }
     if documents:
         questions = read_questions(file, layout)
@@ -155,6 +158,7 @@ def ask(
     ],
     top_k: TopK = 1,
     always_answer: AlwaysAnswer = False,
+    skim: Skim = None,
     max_answer_tokens: MaxTokens = None,
     device: Device = "auto",
     encoding: Encoding = None,
@@ -170,7 +174,7 @@ def ask(
     if not question.strip():
         raise UserError("No answer: the question is blank.")
     options: dict[str, Any] = {
-        "max_answer_tokens": max_answer_tokens, "always_answer": always_answer,
+        "max_answer_tokens": max_answer_tokens, "always_answer": always_answer, "skim": skim,
     }  # fmt: skip
     name, problems = str(passage[0]), {}
     if whole := (len(passage) == 1 and is_plain_text(passage[0])):
@@ -209,7 +213,7 @@ def _show_in_text(answer: "DocumentAnswer") -> None:
 
 
 def _show_in_document(answer: "DocumentAnswer") -> None:
-    from qa_lightning.documents.sentences import sentence_around
+    from qa_lightning.data.sentences import sentence_around
 
     start, end = answer.in_passage
     first, last = sentence_around(answer.passage, start, end)

@@ -18,6 +18,7 @@ from qa_lightning.cli.options import (
     NoAnswer,
     Precision,
     ReaderPaths,
+    Skim,
     Trust,
     layout_of,
     load_reader,
@@ -29,6 +30,7 @@ from qa_lightning.outputs import check_output
 def evaluate(
     readers: ReaderPaths,
     file: DataFile,
+    skim: Skim = None,
     decode: Decode = None,
     output: Annotated[Path | None, Option(help="Write official {id: text} predictions.")] = None,
     max_answer_tokens: MaxTokens = None,
@@ -56,6 +58,7 @@ def evaluate(
         max_answer_tokens=max_answer_tokens,
         batch_size=batch_size,
         always_answer=not needs_v2(examples),
+        skim=bool(skim),
     )
     texts = [found[0].text if found else "" for found in answers]
     passages = [example.passage for example in examples if example.labelled]
@@ -63,6 +66,7 @@ def evaluate(
     scores = {
         **summarize(texts, examples),
         "decode": decode or reader.decode,
+        "skimmed": bool(skim),
         "chosen_on_dev": any(model.about.get("chosen_on_dev") for model in reader.models),
         "trained_on": None if seen is None else sum(seen),
         "unreadable": sum(passage in unreadable for passage in passages),

@@ -14,10 +14,13 @@ def export(
     max_words: Annotated[
         int | None, Option(min=1, help="Keep only the first words of GloVe or a vector file.")
     ] = None,
+    onnx: Annotated[
+        bool, Option("--onnx", help="In int8, for ONNX Runtime: it answers on a CPU without torch.")
+    ] = False,
     trust: Trust = False,
 ) -> None:
     """Write a reader that answers anywhere: no data folder, no network and no pickle."""
     from qa_lightning.models.export import export_reader
 
-    export_reader(reader, folder, max_words, trust)
+    export_reader(reader, folder, max_words, trust, onnx)
     say(f"Wrote {folder}")

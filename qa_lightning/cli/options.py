@@ -12,7 +12,7 @@ from qa_lightning.errors import UserError, printable
 if TYPE_CHECKING:
     from qa_lightning.answering.reader import Reader
 
-_RUN = "A run's folder, a checkpoint, an exported reader, or hf:NAME for a published model"
+_RUN = "A run's folder, a checkpoint, an export, builtin:fast, or hf:NAME for a published model"
 ReaderPath = Annotated[str, Argument(help=f"{_RUN}.")]
 ReaderPaths = Annotated[list[str], Argument(help=f"{_RUN}; several form an ensemble.")]
 DataFile = Annotated[
@@ -42,6 +42,13 @@ Trust = Annotated[
     bool,
     Option("--trust", help="Let the reader import its model's class from outside the package."),
 ]
+Skim = Annotated[
+    bool | None,
+    Option(
+        "--skim/--no-skim",
+        help="Read only the sentences that builtin:fast chooses; default: from documents only.",
+    ),
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON, with every digit.")]
 
 
@@ -59,7 +66,7 @@ def say(*lines: str) -> None:
 
 def load_reader(readers: list[str], device: str, precision: str, trust: bool) -> "Reader":
     from qa_lightning.answering.reader import Reader, UnreadableWarning
-    from qa_lightning.hardware import tune_process
+    from qa_lightning.process import tune_process
 
     tune_process()
     warnings.simplefilter("ignore", UnreadableWarning)  # each command says so in its own output

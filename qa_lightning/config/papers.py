@@ -120,7 +120,15 @@ _ACCOUNTED_FOR = (
     "trainer.deterministic", "trainer.benchmark",
 )  # fmt: skip
 # Any other setting here that is switched on is a departure.
-_SHAPE_TRAINING = ("model", "loss", "optim", "trainer", "teacher", "data.distractors")
+_SHAPE_TRAINING = (
+    "model",
+    "loss",
+    "optim",
+    "trainer",
+    "teacher",
+    "data.distractors",
+    "data.casual",
+)
 
 
 def published(config: dict[str, Any], fingerprints: dict[str, str]) -> Published | None:

@@ -53,6 +53,7 @@ class Data(Section):
     crop: Count | None = None
     crop_until: Share | None = None
     distractors: Share = 0.0
+    casual: Share = 0.0
     holdout: Annotated[float, Field(gt=0, lt=1)] | None
     question_type: Literal[QUESTION_TYPES] | None  # type: ignore[valid-type]
 
@@ -106,6 +107,7 @@ class Settings(Section):
     init_from: str | None
     teacher: str | None = None
     teacher_weight: Share = 0.75
+    teacher_reads: Literal["passage", "sentence"] = "passage"
     trust: bool = False
     row: int | None
     model: dict[str, Any]

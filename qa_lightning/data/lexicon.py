@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar, cast
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from qa_lightning.data.vectors import WordVectors
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+Array = TypeVar("Array", bound="np.ndarray | Tensor")
 
 WORD_CHARACTERS = 16
 ALPHABET = 512
@@ -16,15 +19,18 @@ _SUFFIX = re.compile(r"(?<=\w{3})(?:ations?|ions?|ing|ers?|ors?|ies|ied|ed|es|ly
 _YEAR = re.compile(r"(?:1\d|20)\d\ds?")
 
 
-class Words(NamedTuple):
+class Words(NamedTuple, Generic[Array]):
     """One row for each of V distinct words."""
 
-    vectors: Tensor  # (V, d), zero for an unknown word
-    unknown: Tensor  # (V,)
-    tuned: Tensor  # (V,) row in the model's trainable table; 0 for a frozen word
-    characters: Tensor  # (V, WORD_CHARACTERS); 0 is padding
-    forms: Tensor  # (V, 2) equal for words with the same lower case; with the same stem
-    shapes: Tensor  # (V, 3) capitalised, holds a digit, is a year
+    vectors: Array  # (V, d), zero for an unknown word
+    unknown: Array  # (V,)
+    tuned: Array  # (V,) row in the model's trainable table; 0 for a frozen word
+    characters: Array  # (V, WORD_CHARACTERS); 0 is padding
+    forms: Array  # (V, 2) equal for words with the same lower case; with the same stem
+    shapes: Array  # (V, 3) capitalised, holds a digit, is a year
+
+    def at(self, rows: np.ndarray) -> "Words[Array]":
+        return Words(*(cast(Array, column[rows]) for column in self))
 
 
 def _numbered(keys: Sequence[str]) -> list[int]:
@@ -32,7 +38,9 @@ def _numbered(keys: Sequence[str]) -> list[int]:
     return [numbers.setdefault(key, len(numbers)) for key in keys]
 
 
-def describe_words(words: Sequence[str], vectors: WordVectors, tuned: Sequence[str]) -> Words:
+def describe_words(
+    words: Sequence[str], vectors: WordVectors, tuned: Sequence[str]
+) -> Words[np.ndarray]:
     table, known = vectors.lookup(words)
     tuned_rows = {word: row for row, word in enumerate(tuned, 1)}
     lower = [word.lower() for word in words]
@@ -43,7 +51,7 @@ def describe_words(words: Sequence[str], vectors: WordVectors, tuned: Sequence[s
         [_YEAR.fullmatch(word) is not None for word in words],
     ]
     forms = [_numbered(lower), _numbered([_SUFFIX.sub("", word) for word in lower])]
-    columns = (
+    return Words(
         table,
         ~known,
         np.array([tuned_rows.get(word, 0) for word in lower], np.int64),
@@ -51,4 +59,3 @@ def describe_words(words: Sequence[str], vectors: WordVectors, tuned: Sequence[s
         np.array(forms, np.int64).T.copy(),
         np.array(shapes, bool).T.copy(),
     )
-    return Words(*map(torch.from_numpy, columns))

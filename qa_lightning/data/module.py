@@ -10,6 +10,7 @@ import torch
 from lightning import LightningDataModule
 
 from qa_lightning.data.batches import Source
+from qa_lightning.data.casual import typed_casually
 from qa_lightning.data.datasets import Dataset
 from qa_lightning.data.distractors import distractors as make_distractors
 from qa_lightning.data.encoded import Encoded
@@ -37,6 +38,7 @@ class SquadDataModule(LightningDataModule):
     declines: whether to teach "no answer"; by default, if any training question is unanswerable.
     distractors: the share of training questions that are also asked of a passage that lacks the
         answer.
+    casual: the share of training questions put in lower case, and that lose their question mark.
     seen: what the starting weights were trained on, none of which is held out.
     """
 
@@ -52,6 +54,7 @@ class SquadDataModule(LightningDataModule):
         windowing: Windowing | None = None,
         declines: bool | None = None,
         distractors: float = 0.0,
+        casual: float = 0.0,
         seen: Seen | None = None,
         teacher: Teacher | None = None,
     ) -> None:
@@ -59,7 +62,7 @@ class SquadDataModule(LightningDataModule):
         self.vectors, self.windowing = vectors or open_vectors("none"), windowing or Windowing()
         self.batch_size, self.seed, self.crop = batch_size, seed, crop
         self.train_corpus, self.dev_corpus = dataset.load(seen)
-        train = self.train_corpus.examples
+        train = typed_casually(self.train_corpus.examples, casual)
         if declines is None:
             declines = distractors > 0 or any(example.unanswerable for example in train)
         self.declines = declines

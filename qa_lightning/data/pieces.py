@@ -1,5 +1,6 @@
 """Rows of a batch as a transformer's word pieces."""
 
+import functools
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -8,8 +9,10 @@ from tokenizers import Tokenizer
 
 from qa_lightning.data.batches import RowText
 from qa_lightning.data.cleaning import clean
+from qa_lightning.data.scripts import vocabulary_covers
 from qa_lightning.errors import UserError
 
+_MOST_PIECES = 512
 _QUESTION_PIECES = 64
 _OVERLAP = 128  # pieces that the sequences of one row share
 _ROUND = 8  # lengths are multiples of this, so that kernels are used again
@@ -30,6 +33,7 @@ class PieceTokenizer:
 
     def __init__(self, definition: str, longest: int, padding: int) -> None:
         self.longest, self.padding = longest, padding
+        self._covered: dict[str, bool] = {}
         self.tokenizer: Any = Tokenizer.from_str(definition)
         self.tokenizer.no_padding()
         self.tokenizer.no_truncation()
@@ -45,8 +49,23 @@ class PieceTokenizer:
         self._types = types[0], types[passage[0]]
         self.tokenizer.encode_special_tokens = True  # "[SEP]" in a user's text is only text
 
-    def vocabulary(self) -> list[str]:
+    @classmethod
+    def of(cls, definition: dict[str, Any]) -> "PieceTokenizer":
+        """From a transformer's `config` and `tokenizer`."""
+        padding = definition["config"].get("pad_token_id") or 0
+        positions = definition["config"].get("max_position_embeddings", _MOST_PIECES)
+        # RoBERTa's positions start after its padding id.
+        longest = min(positions - 2 * bool(padding), _MOST_PIECES)
+        return cls(definition["tokenizer"], longest, padding)
+
+    @functools.cached_property
+    def _vocabulary(self) -> list[str]:
         return self.tokenizer.decode_batch([[i] for i in range(self.tokenizer.get_vocab_size())])
+
+    def covers(self, script: str) -> bool:
+        if script not in self._covered:
+            self._covered[script] = vocabulary_covers(self._vocabulary, script)
+        return self._covered[script]
 
     def _split(self, text: str) -> tuple[list[int], np.ndarray]:
         """Pieces of the clean words, with their places in the unaltered text."""

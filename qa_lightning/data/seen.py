@@ -8,8 +8,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-import torch
-
 from qa_lightning.data.scripts import main_script
 
 _NOT_A_LETTER_OR_DIGIT = re.compile(r"[\W_]+")
@@ -36,6 +34,8 @@ class Seen:
 
     def state(self) -> dict[str, Any]:
         """As a checkpoint holds it."""
+        import torch
+
         hashes = torch.tensor(sorted(self.hashes), dtype=torch.int64)
         return {"seen_passages": hashes, "seen_scripts": sorted(self.scripts)}
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from qa_lightning.answering.answer import Answer
+from qa_lightning.data.sentences import sentence_around
 from qa_lightning.documents.passages import Passage
-from qa_lightning.documents.sentences import sentence_around
 
 NOT_FOUND = "not found"
 CANNOT_DECLINE = (

@@ -8,11 +8,13 @@ a weight, which is 1 for the passage that best matches the question, and falls w
 import itertools
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from qa_lightning.answering.skim import Rival, answer_skimmed, fast_reader
 from qa_lightning.data.examples import check_limits
 from qa_lightning.documents.answer import DocumentAnswer
 from qa_lightning.documents.cache import private_root
@@ -124,9 +126,14 @@ class Documents:
         reader: "Reader",
         asked: Sequence[tuple[str, str | None]],
         top_k: int = 1,
+        *,
+        skim: bool | None = None,
         **options: Any,
     ) -> list[list[DocumentAnswer]]:
-        """Each question comes with the name of the document to ask, or None to ask them all."""
+        """Each question comes with the name of the document to ask, or None to ask them all.
+
+        Unless `skim` is false, `builtin:fast` chooses which sentences another reader reads.
+        """
         for number, (question, name) in enumerate(asked, 1):
             if not isinstance(question, str):
                 raise UserError(f"Question {number} must be a string.")
@@ -134,6 +141,9 @@ class Documents:
                 raise UserError(f"Question {number}: {name} is not among the documents read.")
             check_limits(question, "", f"Question {number}")
         read_unmatched = reader.declines or options.get("always_answer", False)
+        if skim is None:
+            skim = [m.onnx for m in reader.models] != [m.onnx for m in fast_reader().models]
+        answer: Callable = partial(reader.answer_many, top_k=top_k, **options)
         answers = []
         for first in range(0, len(asked), _AT_ONCE):
             part = asked[first : first + _AT_ONCE]
@@ -143,19 +153,29 @@ class Documents:
                 for (question, _), own in zip(part, hits, strict=True)
                 for hit in own
             ]
-            spans = iter(reader.answer_many(pairs, top_k, **options))
-            for (question, name), own in zip(part, hits, strict=True):
-                # Only BM25 can make the scores of a reader that always answers compare across
-                # documents, so for such a reader the best match is that of the whole collection.
-                rivals = self._index.search(question, 1) if name and not reader.declines else []
-                best = max((hit.bm25 for hit in own + rivals), default=0)
+            weights = [
+                self._weights(*own, found, reader.declines)
+                for own, found in zip(part, hits, strict=True)
+            ]
+            rivals = [Rival(group, weight) for group, own in enumerate(weights) for weight in own]
+            spans = iter(answer_skimmed(answer, pairs, rivals) if skim else answer(pairs))
+            for found, own in zip(hits, weights, strict=True):
                 candidates = [
-                    DocumentAnswer.of(span, hit.passage, hit.file.name, _weight(hit.bm25, best))
-                    for hit in own
+                    DocumentAnswer.of(span, hit.passage, hit.file.name, weight)
+                    for hit, weight in zip(found, own, strict=True)
                     for span in next(spans)
                 ]
                 answers.append(_distinct(candidates)[:top_k])
         return answers
+
+    def _weights(
+        self, question: str, name: str | None, hits: list[Hit], declines: bool
+    ) -> list[float]:
+        """Only BM25 can make the scores of a reader that always answers compare across documents,
+        so for such a reader the best match is that of the whole collection."""
+        elsewhere = self._index.search(question, 1) if name and not declines else []
+        best = max((hit.bm25 for hit in hits + elsewhere), default=0)
+        return [math.exp(BM25_WEIGHT * (hit.bm25 - best)) for hit in hits]
 
     def _retrieve(
         self, question: str, name: str | None, count: int, read_unmatched: bool
@@ -175,10 +195,6 @@ def _listed(questions: Sequence[str]) -> Sequence[str]:
     if isinstance(questions, str):
         raise UserError("Give a list of questions, not one string.")
     return questions
-
-
-def _weight(bm25: float, best: float) -> float:
-    return math.exp(BM25_WEIGHT * (bm25 - best))
 
 
 def _distinct(candidates: list[DocumentAnswer]) -> list[DocumentAnswer]:

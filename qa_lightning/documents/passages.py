@@ -9,8 +9,8 @@ import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from qa_lightning.data.sentences import sentence_starts
 from qa_lightning.documents.extraction import Extracted
-from qa_lightning.documents.sentences import sentence_starts
 
 SHORTEST = 400  # characters
 LONGEST = 1_200

@@ -24,7 +24,7 @@ class WordEmbedding(nn.Module):
             self.offsets = nn.Embedding(tuned_words + 1, dim, padding_idx=0)
             nn.init.zeros_(self.offsets.weight)
 
-    def forward(self, words: Words, dtype: torch.dtype) -> Tensor:
+    def forward(self, words: Words[Tensor], dtype: torch.dtype) -> Tensor:
         table = words.vectors.to(dtype)
         if self.unknown is not None:
             table = table + words.unknown[:, None] * self.unknown
@@ -43,8 +43,8 @@ class CharacterEmbedding(nn.Module):
         self.characters = nn.Embedding(ALPHABET, character_dim)
         self.lstm = LSTM(character_dim, hidden)
 
-    def forward(self, words: Words) -> Tensor:
-        count = len(words.characters)
+    def forward(self, words: Words[Tensor]) -> Tensor:
+        count = words.characters.shape[0]
         # Each new row count would compile a new LSTM kernel.
         characters = nn.functional.pad(words.characters, (0, 0, 0, -count % self._ROUND_WORDS))
         mask = characters > 0

@@ -16,7 +16,8 @@ def word_features(batch: Batch) -> tuple[Tensor, Tensor]:
     count in its own text; whether it is capitalised, holds a digit, and is a year.
     """
     words = batch.words
-    forms = torch.cat([torch.arange(len(words.forms)).to(words.forms)[:, None], words.forms], 1)
+    distinct = words.forms.shape[0]
+    forms = torch.cat([torch.arange(distinct).to(words.forms)[:, None], words.forms], 1)
     passage, question = (
         look_up(forms, t).permute(2, 0, 1) for t in (batch.passage, batch.question)
     )
@@ -24,7 +25,7 @@ def word_features(batch: Batch) -> tuple[Tensor, Tensor]:
     same = (passage.int()[..., None] == question.int()[:, :, None]) & real  # (3, B, N, M)
 
     def side(tokens: Tensor, mask: Tensor, matched: Tensor) -> Tensor:
-        counts = torch.zeros(len(tokens), len(forms), device=tokens.device)
+        counts = torch.zeros(len(tokens), distinct, device=tokens.device)
         counts = counts.scatter_add_(1, tokens, mask.float()).gather(1, tokens)
         columns = [matched.permute(1, 2, 0), 1 / counts[..., None], look_up(words.shapes, tokens)]
         return torch.cat(columns, 2)

@@ -39,6 +39,8 @@ def _pooling(scores: Tensor, pool: int) -> ModuleType:
 
 
 def _pieces(rows: int, elements_per_row: int, device: torch.device) -> list[slice]:
+    if torch.jit.is_tracing():  # an exported graph takes one row, of any length
+        return [slice(None)]
     step = max(1, PIECE_ELEMENTS["cpu" if device.type == "cpu" else "cuda"] // elements_per_row)
     return [slice(first, first + step) for first in range(0, rows, step)]
 

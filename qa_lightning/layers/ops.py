@@ -23,7 +23,7 @@ def product(left: Tensor, right: Tensor) -> Tensor:
 
     torch gives float32 to MKL, which on AMD's processors runs at half of oneDNN's rate.
     """
-    if _ONEDNN and left.device.type == "cpu" and left.dtype == torch.float32:
+    if _ONEDNN and left.is_cpu and left.dtype == torch.float32 and not torch.jit.is_tracing():
         dense = right if right.T.is_contiguous() else right.contiguous()  # gaps make it crawl
         return torch.ops.mkldnn._linear_pointwise(left, dense.T, None, "none", [], "")
     return left @ right

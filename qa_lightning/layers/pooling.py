@@ -14,7 +14,7 @@ Win = tuple[Tensor, Tensor]
 
 def pool_max(scores: Tensor) -> tuple[Tensor, Tensor]:
     """The maximum of (..., pool, features) over the pool, and where it is."""
-    if scores.device.type != "cpu":
+    if scores.device.type != "cpu" or torch.jit.is_tracing():
         values, winners = scores.max(-2)
         return values, winners
     # Channels-last pooling is vectorised over the features; `max` is not, and is ten times slower.

@@ -4,13 +4,13 @@ import inspect
 import typing
 from typing import Any
 
-from qa_lightning.models.base import SpanModel
+from qa_lightning.models.network import Network
 
-COMMON = frozenset(inspect.signature(SpanModel.__init__).parameters)
+COMMON = frozenset(inspect.signature(Network.__init__).parameters)
 """The arguments of every model. They come from the run, and not from the `model` settings."""
 
 
-def argument_fields(kind: type[SpanModel]) -> dict[str, Any]:
+def argument_fields(kind: type[Network]) -> dict[str, Any]:
     """For pydantic's `create_model`: each named argument of the class's own `__init__`."""
     hints = typing.get_type_hints(kind.__init__, include_extras=True)
     _, *parameters = inspect.signature(kind.__init__).parameters.values()

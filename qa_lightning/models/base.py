@@ -1,29 +1,26 @@
 """The network that every reader extends: a batch in, scores out."""
 
 import inspect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import partial
 from typing import Annotated, Any, ClassVar, Self
 
+import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from qa_lightning.data.batches import Batch
-from qa_lightning.data.vectors import open_vectors
-from qa_lightning.data.windows import Windowing
-from qa_lightning.errors import UserError, choose
+from qa_lightning.data.batches import Arrays, Batch
+from qa_lightning.errors import UserError
 from qa_lightning.imports import import_named
+from qa_lightning.layers import kernels
 from qa_lightning.layers.embedding import WordEmbedding, look_up
 from qa_lightning.layers.ops import at_least_float32, attend, masked
-from qa_lightning.spans.confidence import Calibration
-from qa_lightning.spans.decoding import RULES, Rule
-from qa_lightning.spans.scores import SpanScores
+from qa_lightning.models.network import Network
+from qa_lightning.models.network import Size as Size
+from qa_lightning.spans.scores import Logits, SpanScores
 
-# A config is checked against a reader's annotations before the reader is built.
-Size = Annotated[int, Field(gt=0)]
 Rate = Annotated[float, Field(ge=0, lt=1)]
 
 _log: ContextVar[Callable[..., None] | None] = ContextVar("log", default=None)
@@ -39,20 +36,14 @@ def logging_to(log: Callable[..., None]) -> Iterator[None]:
         _log.reset(before)
 
 
-class SpanModel(nn.Module):
+class SpanModel(nn.Module, Network):
     """A subclass builds its layers and implements `forward`, passing `**common` on to here.
 
+    `Network` lists those common arguments.
     `models.module.SpanModule` trains it. Every argument must be a plain value, as checkpoints and
     exports store them to build the model again.
-
-    vectors: a `WordVectors.recipe`; None for a model that makes its own inputs from `batch.texts`.
-    decode: the name of its decoding rule. `rule` holds `_target_` and arguments, for a new one.
-    question_type: marks a specialist, to which an ensemble sends the questions of that type.
-    declines: it was trained with "no answer" as a choice.
-    bare_punctuation: it may answer with punctuation alone, as readers of format 1 do.
     """
 
-    windowing: ClassVar[Windowing] = Windowing()
     tokens_per_pass: ClassVar[int] = 28_000
     """A training batch with more passage positions goes in parts, which bounds its memory."""
     loads_pretrained: ClassVar[bool] = False
@@ -69,28 +60,14 @@ class SpanModel(nn.Module):
         model.__dict__["arguments"] = {**defaults, **by_position, **keywords}
         return model
 
-    def __init__(
-        self,
-        vectors: dict[str, Any] | None = None,
-        tuned_words: Sequence[str] = (),
-        decode: str = "best_span",
-        rule: dict[str, Any] | None = None,
-        max_answer_tokens: Size = 30,
-        question_type: str | None = None,
-        declines: bool = False,
-        bare_punctuation: bool = False,
-    ) -> None:
-        super().__init__()
-        self.vectors = self.arguments["vectors"] = vectors or open_vectors("none").recipe
-        self.tuned_words, self.decode = list(tuned_words), decode
-        self.max_answer_tokens, self.question_type = max_answer_tokens, question_type
-        self.declines, self.bare_punctuation = declines, bare_punctuation
-        self.calibration: Calibration | None = None
+    def __init__(self, **common: Any) -> None:
+        nn.Module.__init__(self)
+        Network.__init__(self, **common)
+        self.arguments["vectors"] = self.vectors
         self.word_dim: int = self.vectors["dim"]
-        self.embedding = WordEmbedding(self.word_dim, self.vectors["has_unknown"], len(tuned_words))
-        self.predicts_length = decode == "length_prior"
-        self.rules = {k: v for k, v in RULES.items() if k != "length_prior" or self.predicts_length}
-        self.rules[decode] = _own_rule(**rule) if rule else choose("decoding rule", decode, RULES)
+        self.embedding = WordEmbedding(
+            self.word_dim, self.vectors["has_unknown"], len(self.tuned_words)
+        )
         self.register_buffer("_marker", torch.zeros(0), persistent=False)
 
     @property
@@ -104,14 +81,20 @@ class SpanModel(nn.Module):
     def forward(self, batch: Batch) -> SpanScores:
         raise NotImplementedError
 
+    def logits(self, batch: Arrays, job_tokens: int) -> Logits:
+        with kernels.for_job(job_tokens):
+            scores: SpanScores = self(batch.to(self.device))
+
+        def array(tensor: Tensor) -> np.ndarray:
+            return at_least_float32(tensor.detach()).cpu().numpy()
+
+        sides = array(torch.stack([scores.start, scores.end], 1))
+        return Logits(sides, None if scores.log_length is None else array(scores.log_length))
+
     def log(self, name: str, value: Tensor | float, **options: Any) -> None:
         """Lightning's `self.log`, in training and validation. When answering, it does nothing."""
         if log := _log.get():
             log(name, value, **options)
-
-    def reads_script(self, script: str) -> bool | None:
-        """For a model with its own tokenizer: whether it can read this script untrained."""
-        return None
 
     def word_table(self, batch: Batch) -> Tensor:
         """Vectors of the batch's distinct words, (V, d)."""
@@ -143,20 +126,6 @@ class SpanModel(nn.Module):
             return scores
         pooled = attend(scores.start[:, -1:].detach(), states, batch.passage_mask)[:, 0]
         return scores._replace(log_length=at_least_float32(head(pooled)[:, 0]))
-
-
-def _own_rule(_target_: str, **arguments: Any) -> Rule:
-    """A class is built from the arguments, and a function is given them at each call."""
-    target = import_named(_target_)
-    try:
-        if isinstance(target, type):
-            return target(**arguments)
-        inspect.signature(target).bind(None, None, **arguments)
-    except TypeError as error:
-        raise UserError(
-            f"The decoding rule {_target_} does not fit its settings: {error}."
-        ) from None
-    return partial(target, **arguments)
 
 
 def model_class(name: str) -> type[SpanModel]:

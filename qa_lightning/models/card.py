@@ -29,9 +29,13 @@ def model_card(manifest: dict[str, Any]) -> str:
     settings, recipe = about.get("settings") or {}, arguments["vectors"]
     cut = f", cut to the first {recipe['max_words']:,} words" if "max_words" in recipe else ""
     facts = []
+    if manifest["onnx"]:
+        facts.append("It runs in int8 on ONNX Runtime")
     if recipe["dim"]:
+        source = f" from {recipe['model']}" if "model" in recipe else ""
+        width = "int8" if recipe.get("int8") else "half precision"
         facts.append(
-            f"Vectors: {recipe['name']}, {recipe['dim']} dimensions, in half precision{cut}"
+            f"Vectors: {recipe['name']}{source}, {recipe['dim']} dimensions, in {width}{cut}"
         )
     if "pretrained" in arguments:
         facts.append(f"Pretrained model: {arguments['pretrained']}")
@@ -44,6 +48,7 @@ def model_card(manifest: dict[str, Any]) -> str:
     if scores := about.get("dev"):
         remarks = ", with these weights chosen on dev" * bool(about.get("chosen_on_dev"))
         remarks += ", before the vocabulary was cut" * bool(cut)
+        remarks += ", before it was turned to int8" * bool(manifest["onnx"])
         facts.append(
             f"Measured on that run's dev set: EM {scores['em']:.1f}, F1 {scores['f1']:.1f} "
             f"({arguments.get('decode', 'best_span')}{remarks})"

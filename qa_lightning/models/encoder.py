@@ -1,21 +1,18 @@
 """A pretrained transformer as a reader."""
 
-import functools
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from qa_lightning.data.batches import Batch
 from qa_lightning.data.pieces import PieceTokenizer
-from qa_lightning.data.scripts import vocabulary_covers
 from qa_lightning.data.windows import Windowing
 from qa_lightning.errors import UserError
 from qa_lightning.layers.units import token_scores
 from qa_lightning.models.base import Rate, SpanModel
 from qa_lightning.models.pretrained import build_transformer, fetch_pretrained
 from qa_lightning.spans.scores import SpanScores
-
-_MOST_PIECES = 512
 
 
 class Encoder(SpanModel):
@@ -49,28 +46,23 @@ class Encoder(SpanModel):
         if weights:
             self.transformer.load_state_dict(weights)
         self.transformer.get_input_embeddings().requires_grad_(not freeze_embeddings)
-        padding = config.get("pad_token_id") or 0
-        # RoBERTa's positions start after its padding id.
-        positions = config.get("max_position_embeddings", _MOST_PIECES) - 2 * bool(padding)
-        self.pieces = PieceTokenizer(definition["tokenizer"], min(positions, _MOST_PIECES), padding)
+        self.pieces = PieceTokenizer.of(definition)
         self._takes_types = config.get("type_vocab_size", 0) > 1
 
-    @functools.cached_property
-    def _vocabulary(self) -> list[str]:
-        return self.pieces.vocabulary()
-
     def reads_script(self, script: str) -> bool:
-        return vocabulary_covers(self._vocabulary, script)
+        return self.pieces.covers(script)
 
-    def forward(self, batch: Batch) -> SpanScores:
-        pieces = self.pieces(batch.texts)
-        ids, types, mask = (torch.from_numpy(array).to(self.device) for array in pieces[:3])
+    def piece_scores(self, ids: Tensor, types: Tensor, mask: Tensor | None = None) -> Tensor:
+        """(sequences, pieces, 2), for the start and the end."""
         output = self.transformer(
             input_ids=ids,
             attention_mask=mask,
             **{"token_type_ids": types} if self._takes_types else {},
         )
         logits = torch.stack([output.start_logits, output.end_logits], 2).float()
-        # [CLS] stands for "no answer", whose score is zero here.
-        start, end = token_scores(logits - logits[:, :1], pieces.offsets, batch, pieces.rows)
-        return self.single_guess(start, end, batch)
+        return logits - logits[:, :1]  # [CLS] stands for "no answer", whose score is zero here
+
+    def forward(self, batch: Batch) -> SpanScores:
+        pieces = self.pieces(batch.texts)
+        scores = self.piece_scores(*(torch.from_numpy(part).to(self.device) for part in pieces[:3]))
+        return self.single_guess(*token_scores(scores, pieces.offsets, batch, pieces.rows), batch)

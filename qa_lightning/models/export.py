@@ -1,33 +1,27 @@
 """A trained model as a folder that needs nothing else, and that names none of the user's files."""
 
-import hashlib
-import json
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import safetensors.torch
-import torch
-from pydantic import ValidationError
 
-from qa_lightning.data.seen import Seen
 from qa_lightning.errors import UserError
-from qa_lightning.formats import EXPORT_FORMAT, upgrade_export
+from qa_lightning.formats import EXPORT_FORMAT
+from qa_lightning.imports import require_ours
 from qa_lightning.models.card import model_card
+from qa_lightning.models.exported import GRAPH, SEEN, checksum
 from qa_lightning.models.history import presumed_seen
-from qa_lightning.models.manifest import Manifest
-from qa_lightning.models.stored import MANIFEST, StoredModel
+from qa_lightning.models.stored import BUILTIN_PREFIX, MANIFEST, WEIGHTS, StoredModel
 from qa_lightning.storage import (
     atomic_folder,
     digest,
-    read_json,
     write_bytes,
     write_json,
     write_text,
 )
 
-WEIGHTS, SEEN = "weights.safetensors", "seen.safetensors"
 WITHHELD = "(withheld)"
 _PRIVATE_KEYS = ("path", "exported_to", "out", "train", "dev", "init_from", "teacher")
 _PUBLIC_SETTINGS = (
@@ -45,19 +39,28 @@ _PUBLIC_DATA = ("name", "passages", "hard", "holdout", "question_type", "batch_s
 
 
 def export_reader(
-    reader: str | PathLike, folder: Path, max_words: int | None = None, trust: bool = False
+    reader: str | PathLike,
+    folder: Path,
+    max_words: int | None = None,
+    trust: bool = False,
+    onnx: bool = False,
 ) -> None:
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise UserError(f"{folder} is not empty: export to a new folder.")
-    stored = StoredModel.load(reader, trust)
+    stored = StoredModel.load(reader, trust).with_weights()
+    if not trust:
+        require_ours(stored.model_class, reader)  # which an ONNX reader did not need to load
     vectors, seen = stored.vectors(), stored.seen or presumed_seen(stored)
     if max_words and not vectors.recipe["has_unknown"]:
         raise UserError(f"{vectors.recipe['name']} vectors have no list of words to shorten.")
+    export = vectors.export_small if onnx else vectors.export
     with atomic_folder(folder) as partial:
-        arguments = {**stored.arguments, "vectors": vectors.export(partial, max_words)}
-        # Clones, as safetensors refuses weights that share their memory.
-        weights = {name: weight.contiguous().clone() for name, weight in stored.weights.items()}
-        write_bytes(partial / WEIGHTS, safetensors.torch.save(weights))
+        arguments = {**stored.arguments, "vectors": export(partial, max_words)}
+        graph = _write_graph(stored, partial / GRAPH) if onnx else None
+        if not (graph and graph["reads_pieces"]):  # small weights stay, for fine-tuning
+            # Clones, as safetensors refuses weights that share their memory.
+            weights = {name: weight.contiguous().clone() for name, weight in stored.weights.items()}
+            write_bytes(partial / WEIGHTS, safetensors.torch.save(weights))
         if seen:
             write_bytes(
                 partial / SEEN, safetensors.torch.save({"hashes": seen.state()["seen_passages"]})
@@ -70,11 +73,20 @@ def export_reader(
             "about": _public(stored.about),
             "calibration": stored.calibration and asdict(stored.calibration),
             "scripts": seen and sorted(seen.scripts),
+            "onnx": graph,
         }
-        checksums = {path.name: _checksum(path) for path in sorted(partial.iterdir())}
+        checksums = {path.name: checksum(path) for path in sorted(partial.iterdir())}
         checksums[MANIFEST] = digest(manifest)
         write_json(partial / MANIFEST, {**manifest, "checksums": checksums}, 1)
         write_text(partial / "README.md", model_card(manifest))
+
+
+def _write_graph(stored: StoredModel, path: Path) -> dict[str, Any]:
+    from qa_lightning.models.onnx_export import write_graph
+
+    model = stored.model()
+    reads_pieces = write_graph(model, stored.vectors(), path)
+    return {"windowing": model.windowing, "reads_pieces": reads_pieces, "checksum": checksum(path)}
 
 
 def _public(about: dict[str, Any]) -> dict[str, Any]:
@@ -92,6 +104,8 @@ def _without_files(value: Any, key: str = "") -> Any:
         return {name: _without_files(item, name) for name, item in value.items()}
     if not isinstance(value, str) or key in ("name", "_target_", "decode", "fingerprint"):
         return value
+    if value.startswith(BUILTIN_PREFIX):
+        return value
     names_a_model = key in ("model", "pretrained") or value.startswith("hf:")
     if names_a_model:
         return value if _is_hub_name(value.removeprefix("hf:")) else WITHHELD
@@ -104,47 +118,3 @@ def _is_hub_name(name: str) -> bool:
     from huggingface_hub import constants
 
     return (Path(constants.HF_HUB_CACHE) / f"models--{name.replace('/', '--')}" / "refs").is_dir()
-
-
-def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def load_export(folder: Path) -> StoredModel:
-    path = folder / MANIFEST
-    written = read_json(path)
-    try:
-        manifest = Manifest.model_validate_json(
-            json.dumps(upgrade_export(dict(written), path)), strict=True
-        )
-    except ValidationError as error:
-        problem = error.errors()[0]
-        place = ".".join(map(str, problem["loc"]))
-        raise UserError(f"{path} is damaged: {place}: {problem['msg'].lower()}.") from None
-    except UserError:
-        raise
-    except (TypeError, ValueError, KeyError, AttributeError):
-        raise UserError(f"{path} is damaged: it does not describe a reader.") from None
-    if manifest.checksums is not None:
-        actual = {name: _checksum(folder / Path(name).name) for name in manifest.checksums}
-        actual[MANIFEST] = digest({k: v for k, v in written.items() if k != "checksums"})
-        for name in (name for name in actual if actual[name] != manifest.checksums.get(name)):
-            raise UserError(f"{folder / name} is damaged: it does not match its checksum.")
-    arguments = manifest.arguments.model_dump()
-    arguments["vectors"]["exported_to"] = str(folder.resolve())
-    seen = None
-    if manifest.scripts is not None:
-        hashes = _tensors(folder / SEEN).get("hashes", torch.zeros(0))
-        seen = Seen(frozenset(hashes.tolist()), frozenset(manifest.scripts))
-    return StoredModel(
-        manifest.model_class, arguments, manifest.precision, written["about"],
-        _tensors(folder / WEIGHTS), manifest.calibration, seen,
-    )  # fmt: skip
-
-
-def _tensors(path: Path) -> dict[str, torch.Tensor]:
-    try:
-        return safetensors.torch.load(path.read_bytes())
-    except (safetensors.SafetensorError, KeyError) as error:
-        raise UserError(f"{path} is damaged ({error}).") from None

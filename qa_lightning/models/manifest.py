@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from qa_lightning.data.windows import Windowing
 from qa_lightning.spans.confidence import Calibration
 
 
@@ -46,6 +47,15 @@ class _About(BaseModel):
     chosen_on_dev: bool = False
 
 
+class Graph(BaseModel):
+    """What an ONNX reader knows in place of its model's class."""
+
+    windowing: Windowing
+    reads_pieces: bool
+    """It takes an encoder's word pieces, and not a batch of words."""
+    checksum: str
+
+
 class Manifest(BaseModel):
     model_config = ConfigDict(protected_namespaces=())
     model_class: str
@@ -54,5 +64,6 @@ class Manifest(BaseModel):
     about: _About
     calibration: Calibration | None
     scripts: list[str] | None
+    onnx: Graph | None = None
     checksums: dict[str, str] | None
     """SHA-256 of each file but the card; under reader.json, of the rest of the manifest."""

@@ -4,51 +4,47 @@ import unicodedata
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
 from qa_lightning.data import windows
 from qa_lightning.data.batches import Source
 from qa_lightning.data.encoded import Encoded
 from qa_lightning.data.order import SCORING_TOKENS, in_slices
-from qa_lightning.layers import kernels
-from qa_lightning.models.base import SpanModel
+from qa_lightning.models.network import Network
 from qa_lightning.spans.confidence import judge
 from qa_lightning.spans.decoding import Rule, best_span, length_prior
-from qa_lightning.spans.scores import Distributions, SpanScores
+from qa_lightning.spans.scores import Distributions, Logits
 
 NO_SPAN = -1  # as both ends of a span
 
 
-def read(model: SpanModel, source: Source, questions: np.ndarray) -> SpanScores:
+def read(model: Network, source: Source, questions: np.ndarray) -> Logits:
     """Scores every token of one of `scoring_groups`, however long its passages are."""
-    with kernels.for_job(source.encoded.passage_tokens):
-        if source.encoded.passage_length[questions].min() > source.windowing.whole:
-            return _read_in_windows(model, source, int(questions[0]))
-        return model(source.batch(windows.whole(source.encoded, questions)).to(model.device))
+    encoded = source.encoded
+    if encoded.passage_length[questions].min() > source.windowing.whole:
+        return _read_in_windows(model, source, int(questions[0]))
+    return model.logits(source.arrays(windows.whole(encoded, questions)), encoded.passage_tokens)
 
 
-def _read_in_windows(model: SpanModel, source: Source, question: int) -> SpanScores:
+def _read_in_windows(model: Network, source: Source, question: int) -> Logits:
     """Each token keeps its raw score from a window in which it has context on both sides.
 
     One softmax over the whole passage then makes the probabilities compare.
     """
     length = int(source.encoded.passage_length[question])
-    joined, log_length, best = None, None, -torch.inf
+    joined, log_length, best = None, None, -np.inf
     rows = windows.sliding(source.encoded, question, source.windowing)
     for part in in_slices(rows, max(1, SCORING_TOKENS // source.windowing.size)):
-        scores: SpanScores = model(source.batch(part).to(model.device))
-        both = torch.stack([scores.start, scores.end], 1)  # (windows, 2, H, N)
+        sides, lengths = model.logits(source.arrays(part), source.encoded.passage_tokens)
         if joined is None:
-            joined = both.new_empty(*both.shape[1:3], length)
-        for window, (_, first, size) in zip(both, part.tolist(), strict=True):
+            joined = np.empty((*sides.shape[1:3], length), sides.dtype)
+        for window, (_, first, size) in zip(sides, part.tolist(), strict=True):
             skip = source.windowing.margin if first else 0
             joined[..., first + skip : first + size] = window[..., skip:size]
-        if scores.log_length is not None:
-            peak, row = both[:, :, -1].amax(2).sum(1).max(0)
-            if peak > best:
-                best, log_length = float(peak), scores.log_length[row][None]
+        peaks = sides[:, :, -1].max(2).sum(1)
+        if lengths is not None and peaks.max() > best:
+            best, log_length = peaks.max(), lengths[peaks.argmax(), None]
     assert joined is not None
-    return SpanScores(joined[None, 0], joined[None, 1], log_length=log_length)
+    return Logits(joined[None], log_length)
 
 
 def is_bare_punctuation(text: str) -> bool:
@@ -73,7 +69,7 @@ def decode(
     Where that is punctuation alone, a rule that searches does so again among the words. The papers'
     rules stay as printed, and give no answer.
     """
-    spans = rule(found, max_tokens).cpu().numpy().copy()
+    spans = np.array(rule(found, max_tokens))
     start, end = spans.T
     spans[(start < 0) | (start > end) | (end >= encoded.passage_length[questions])] = NO_SPAN
     for row, text in enumerate([] if bare_punctuation else span_texts(encoded, questions, spans)):
@@ -89,11 +85,11 @@ def _best_among_words(
 ) -> list[int]:
     first, length = encoded.passage_first[question], encoded.passage_length[question]
     words = (encoded.tokens.words[index] for index in encoded.tokens.ids[first : first + length])
-    punctuation = torch.tensor(list(map(is_bare_punctuation, words)))
+    punctuation = np.array(list(map(is_bare_punctuation, words)))
     if punctuation.all():
         return [NO_SPAN, NO_SPAN]
-    start, end = (side[row, None, :length].cpu() for side in (found.start, found.end))
-    among_words = Distributions(start.masked_fill(punctuation, -torch.inf), end)
+    start, end = (side[row, None, :length] for side in (found.start, found.end))
+    among_words = Distributions(np.where(punctuation, -np.inf, start), end)
     return best_span(among_words, max_tokens)[0].tolist()
 
 
@@ -101,8 +97,8 @@ def evidence(found: Distributions, rows: np.ndarray, spans: np.ndarray) -> np.nd
     """(2, spans): what `confidence` judges by. NO_SPAN has a log-probability of -inf."""
     assert found.presence is not None
     start, end = spans.T
-    span = (found.start[rows, start] + found.end[rows, end]).double().cpu().numpy()
-    presence = found.presence[rows].sum(1).double().cpu().numpy()
+    span = (found.start[rows, start] + found.end[rows, end]).astype(float)
+    presence = found.presence[rows].sum(1).astype(float)
     return np.stack([np.where(start == NO_SPAN, -np.inf, span), presence])
 
 
@@ -118,7 +114,7 @@ class Predictions(NamedTuple):
     """The cross-entropy of each answer that occurs in its passage."""
 
 
-def predict(model: SpanModel, source: Source, questions: np.ndarray, decline: bool) -> Predictions:
+def predict(model: Network, source: Source, questions: np.ndarray, decline: bool) -> Predictions:
     """Under every decoding rule at once. With `decline`, a model that can may give NO_SPAN."""
     encoded, rows = source.encoded, np.arange(len(questions))
     if not encoded.readable[questions].any():
@@ -136,7 +132,7 @@ def predict(model: SpanModel, source: Source, questions: np.ndarray, decline: bo
             span, presence = evidence(found, rows, spans)
             _, declined = judge(span, presence, model.calibration)
             spans[declined] = NO_SPAN
-    guesses = torch.stack([scores.start.argmax(2), scores.end.argmax(2)], 2).cpu().numpy()
+    guesses = scores.sides.argmax(3).transpose(0, 2, 1)
     gold = encoded.gold[questions]
     return Predictions(
         questions, by_rule, guesses, -evidence(found, rows, gold)[0, gold[:, 0] >= 0]

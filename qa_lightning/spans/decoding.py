@@ -6,77 +6,77 @@ A span is (first token, last token). One that ends before it starts is an empty 
 import heapq
 from collections.abc import Callable, Iterator
 
-import torch
-from torch import Tensor
-from torch.nn import functional
+import numpy as np
 
 from qa_lightning.spans.scores import Distributions
 
-Rule = Callable[[Distributions, int], Tensor]
+Rule = Callable[[Distributions, int], np.ndarray]
 """Takes the distributions and the most tokens that an answer may have, and gives (B, 2)."""
 
 REESTIMATE_WINDOW = 15
 REESTIMATE_ALPHA = 0.7
 LENGTH_SIGMA = 0.75  # about the spread of log-lengths among SQuAD's training answers
-_BAND_ELEMENTS = 1 << 21
 
 
-def argmax(found: Distributions, max_tokens: int) -> Tensor:
-    return torch.stack([found.start.argmax(1), found.end.argmax(1)], 1)
+def argmax(found: Distributions, max_tokens: int) -> np.ndarray:
+    return np.stack([found.start.argmax(1), found.end.argmax(1)], 1)
 
 
-def expected(found: Distributions, max_tokens: int) -> Tensor:
-    probabilities = torch.stack([found.start, found.end], 1).double().softmax(2)
-    positions = torch.arange(probabilities.shape[2], device=probabilities.device)
-    return (probabilities * positions).sum(2).round().long()
+def expected(found: Distributions, max_tokens: int) -> np.ndarray:
+    weights = np.exp(np.stack([found.start, found.end], 1), dtype=float)
+    means = (weights * np.arange(weights.shape[2])).sum(2) / weights.sum(2)
+    return np.nan_to_num(means).round().astype(int)
 
 
-def clamp(found: Distributions, max_tokens: int) -> Tensor:
-    return argmax(found, max_tokens).cummax(1).values
+def clamp(found: Distributions, max_tokens: int) -> np.ndarray:
+    return np.maximum.accumulate(argmax(found, max_tokens), 1)
 
 
-def reestimate(found: Distributions, max_tokens: int) -> Tensor:
+def reestimate(found: Distributions, max_tokens: int) -> np.ndarray:
     """Keeps the end and moves the start, or the reverse, or keeps both at a discount."""
-    start, end = argmax(found, max_tokens).split(1, 1)
-    p_start, p_end = found.start.exp(), found.end.exp()
-    positions = torch.arange(p_start.shape[1], device=p_start.device)
+    start, end = argmax(found, max_tokens).T
+    p_start, p_end = np.exp(found.start), np.exp(found.end)
+    positions = np.arange(p_start.shape[1])
 
-    def best_within(probabilities: Tensor, distance: Tensor) -> tuple[Tensor, Tensor]:
-        near = (distance >= 0) & (distance <= REESTIMATE_WINDOW)
-        value, position = torch.where(near, probabilities, -1).max(1, keepdim=True)
-        return value, position
+    def best_within(probabilities: np.ndarray, distance: np.ndarray) -> tuple[np.ndarray, ...]:
+        near = np.where((distance >= 0) & (distance <= REESTIMATE_WINDOW), probabilities, -1)
+        return near.max(1), near.argmax(1)
 
-    p_new_start, new_start = best_within(p_start, end - positions)
-    p_new_end, new_end = best_within(p_end, positions - start)
-    top_start, top_end = p_start.gather(1, start), p_end.gather(1, end)
+    p_new_start, new_start = best_within(p_start, end[:, None] - positions)
+    p_new_end, new_end = best_within(p_end, positions - start[:, None])
+    top_start, top_end = p_start.max(1), p_end.max(1)
     alpha = REESTIMATE_ALPHA * (end >= start)
     terms = [p_new_start + top_end, p_new_end + top_start, alpha * (top_start + top_end)]
-    choice = torch.cat(terms, 1).argmax(1, keepdim=True)
-    return torch.cat(
-        [torch.where(choice == 0, new_start, start), torch.where(choice == 1, new_end, end)], 1
+    choice = np.argmax(terms, 0)
+    return np.stack(
+        [np.where(choice == 0, new_start, start), np.where(choice == 1, new_end, end)], 1
     )
 
 
-def _search(found: Distributions, prior: Tensor) -> Tensor:
+def _search(found: Distributions, prior: np.ndarray) -> np.ndarray:
     """The best span under a log-prior (B or 1, lengths) on the lengths 1, 2, ..."""
-    rows, lengths = len(found.start), prior.shape[1]
-    ends = functional.pad(found.end, (0, lengths - 1), value=-torch.inf).unfold(1, lengths, 1)
-    # In pieces, so that a long passage never needs a table of all its spans.
-    pieces = ends.split(max(1, _BAND_ELEMENTS // (rows * lengths)), 1)
-    best_end = torch.cat([(piece + prior[:, None]).amax(2) for piece in pieces], 1)
+    (rows, tokens), lengths = found.start.shape, prior.shape[1]
+    ends = np.full((rows, tokens + lengths - 1), -np.inf, found.end.dtype)
+    ends[:, :tokens] = found.end
+    # A length at a time, so that a long passage never needs a table of all its spans.
+    best_end = found.end + prior[:, :1]
+    for extra in range(1, lengths):
+        np.maximum(best_end, ends[:, extra : extra + tokens] + prior[:, extra, None], out=best_end)
     start = (found.start + best_end).argmax(1)
-    extra = (ends[torch.arange(rows, device=start.device), start] + prior).argmax(1)
-    return torch.stack([start, start + extra], 1)
+    choices = np.take_along_axis(ends, start[:, None] + np.arange(lengths), 1) + prior
+    return np.stack([start, start + choices.argmax(1)], 1)
 
 
-def best_span(found: Distributions, max_tokens: int) -> Tensor:
-    return _search(found, found.start.new_zeros(1, min(max_tokens, found.start.shape[1])))
+def best_span(found: Distributions, max_tokens: int) -> np.ndarray:
+    return _search(found, np.zeros((1, min(max_tokens, found.start.shape[1])), found.end.dtype))
 
 
-def length_prior(found: Distributions, max_tokens: int) -> Tensor:
+def length_prior(found: Distributions, max_tokens: int) -> np.ndarray:
     assert found.log_length is not None
-    lengths = torch.arange(1, min(max_tokens, found.start.shape[1]) + 1).to(found.start)
-    return _search(found, -0.5 * ((lengths.log() - found.log_length[:, None]) / LENGTH_SIGMA) ** 2)
+    lengths = np.arange(1, min(max_tokens, found.start.shape[1]) + 1, dtype=found.end.dtype)
+    return _search(
+        found, -0.5 * ((np.log(lengths) - found.log_length[:, None]) / LENGTH_SIGMA) ** 2
+    )
 
 
 RULES: dict[str, Rule] = {

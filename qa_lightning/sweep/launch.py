@@ -9,7 +9,7 @@ from hydra.core.utils import env_override
 from hydra.types import HydraContext
 from omegaconf import DictConfig
 
-from qa_lightning import hardware
+from qa_lightning import process
 from qa_lightning.errors import UserError, printable
 from qa_lightning.report.page import write_report
 from qa_lightning.report.summary import print_results
@@ -63,7 +63,7 @@ def _on_this_machine(sweep: Sweep) -> dict[Path, str]:
     slots = plan_slots(settings, gpus, sweep.options.jobs_per_gpu, asked)
     # Finished jobs count too, so that a resumed job has the same threads, and the same arithmetic.
     slots = slots[: sweep.most_at_once()]
-    threads = max(1, hardware.cores() // len(slots))
+    threads = max(1, process.cores() // len(slots))
     preload(sweep.examples())
 
     stop = StopRequests()

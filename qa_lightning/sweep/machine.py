@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 
-from qa_lightning import hardware
+from qa_lightning import hardware, process
 from qa_lightning.config.settings import Settings
 from qa_lightning.gpus import all_gpus, query_gpus, visible_gpus
 
@@ -68,7 +68,7 @@ def plan_slots(
 
     The GPUs take turns in the list, so that any first part of it spreads its jobs evenly.
     """
-    host_room = max(1, min(hardware.cores(), _memory() // _MEMORY_PER_JOB))
+    host_room = max(1, min(process.cores(), _memory() // _MEMORY_PER_JOB))
     slots: list[str | None] = [None] * host_room
     if gpus:
         can_share = all(map(_has_known_size, settings))

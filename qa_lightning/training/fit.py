@@ -8,7 +8,7 @@ from lightning import Callback, Trainer
 from lightning.pytorch.callbacks import EarlyStopping, Timer
 from lightning.pytorch.loggers import Logger
 
-from qa_lightning import hardware
+from qa_lightning import hardware, process
 from qa_lightning.config.settings import TrainerSettings
 from qa_lightning.data.module import SquadDataModule
 from qa_lightning.data.order import Crop, TrainingBatches
@@ -117,7 +117,7 @@ def set_up(job: Job, saved: Saved) -> Setup:
     start, embeddings = starting_point(settings), settings.embeddings
     tuned = (embeddings.trainable_words or -1) if embeddings.trainable else 0
     tokens, until = settings.data.crop, settings.data.crop_until
-    hardware.tune_process(training=True)
+    process.tune_process(training=True)
     processes = _share_cores(options, device)
     data = SquadDataModule(
         components.dataset(settings),
@@ -129,9 +129,16 @@ def set_up(job: Job, saved: Saved) -> Setup:
         windowing=model_class(settings.model["_target_"]).windowing,
         declines=saved.declines,
         distractors=settings.data.distractors,
+        casual=settings.data.casual,
         seen=seen_by(start, settings) if start else None,
         teacher=(
-            Teacher(settings.teacher, job.fingerprints["teacher"], settings.trust, device)
+            Teacher(
+                settings.teacher,
+                job.fingerprints["teacher"],
+                settings.trust,
+                device,
+                settings.teacher_reads == "sentence",
+            )
             if settings.teacher
             else None
         ),
@@ -157,7 +164,7 @@ def set_up(job: Job, saved: Saved) -> Setup:
 
 def _share_cores(options: TrainerSettings, device: str) -> int:
     """Sets this process's threads, and returns how many processes share the run."""
-    cores = hardware.cores()
+    cores = process.cores()
     processes = options.devices or (min(options.cpu_processes, cores) if device == "cpu" else 1)
     if options.threads or processes > 1:
         torch.set_num_threads(options.threads or max(1, cores // processes))

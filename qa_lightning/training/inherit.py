@@ -16,7 +16,7 @@ _SECTIONS = ("model", "embeddings", "loss", "optim")
 
 def starting_point(values: dict[str, Any]) -> StoredModel:
     """Code that the config names is the user's own choice, so the reader may name it too."""
-    start = StoredModel.load(str(values["init_from"]), trust=True)
+    start = StoredModel.load(str(values["init_from"]), trust=True).with_weights()
     if not values["trust"]:
         inherited = [(start.about.get("settings") or {}).get(section) for section in _SECTIONS]
         for name in {start.model_class, *targets_in(inherited)} - set(targets_in(values)):

@@ -118,7 +118,9 @@ def prepare(job: Job, folder: Path, group: str = "", position: int = 0) -> Job:
 
 def starting_point(settings: Settings) -> StoredModel | None:
     """`make_job` has checked what it may import."""
-    return StoredModel.load(settings.init_from, trust=True) if settings.init_from else None
+    if not settings.init_from:
+        return None
+    return StoredModel.load(settings.init_from, trust=True).with_weights()
 
 
 def word_vectors(settings: Settings, start: StoredModel | None) -> WordVectors:

@@ -137,11 +137,9 @@ class Positions(SpanModel):
 def test_windows_cover_a_long_passage_with_context_and_bounded_batches(length):
     source = source_of([example(" ".join(f"w{n % 97}" for n in range(length)))])
     model = Positions(vectors={"dim": 8, "has_unknown": False})
-    scores = read(model, source, np.array([0]))
-    assert scores.start[0, 0].equal(
-        source.words.vectors[source.encoded.tokens.ids[:length], 0].float()
-    )
-    place_in_window = scores.end[0, 0, source.windowing.margin : -source.windowing.margin]
+    start, end = read(model, source, np.array([0])).sides[0, :, 0]
+    assert (start == source.words.vectors[source.encoded.tokens.ids[:length], 0]).all()
+    place_in_window = end[source.windowing.margin : -source.windowing.margin]
     assert (
         source.windowing.margin
         <= place_in_window.min()

@@ -10,10 +10,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from qa_lightning.data.sentences import sentence_around
 from qa_lightning.documents import extraction, passages, worker
 from qa_lightning.documents.extraction import Extracted, extract
 from qa_lightning.documents.listing import kind_of, list_documents
-from qa_lightning.documents.sentences import sentence_around
 from tests.documents.making import paragraph, pdf, run, write_docx
 
 

@@ -145,6 +145,19 @@ def test_an_encoder_is_fine_tuned_exported_and_needs_its_source_no_more(publishe
         assert "encoder:" in printed and "its own inputs" in printed
 
 
+@pytest.mark.parametrize("kind", ["wordpiece", "bpe"])
+def test_an_int8_encoder_scores_as_its_source_and_only_answers(published, kind, command, train):
+    command("export", source := f"hf:{published[kind][0]}", "small", "--onnx")
+    pairs = [(QUESTION, PASSAGE), ("What?", PASSAGE * 9)]  # the second takes several sequences
+    theirs, ours = (
+        [own[0] for own in Reader.load(name, precision="32").answer_many(pairs, always_answer=True)]
+        for name in (source, "small")
+    )
+    assert [a.score for a in ours] == pytest.approx([a.score for a in theirs], rel=0.05)
+    assert ours[0].text == theirs[0].text
+    assert "can only answer" in train("init_from=small", "data=toy", "logger=csv", status=1)
+
+
 def test_remote_code_is_never_run_and_odd_models_are_refused(published, tmp_path):
     folder = shutil.copytree(published["wordpiece"][0], tmp_path / "model")
     (folder / "mine.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")

@@ -29,7 +29,7 @@ def asked(monkeypatch, data_dir):
         return answer_many(self, pairs, **options)
 
     monkeypatch.setattr(Reader, "answer_many", counted)
-    monkeypatch.setattr(cache.hardware, "tune_process", lambda: None)
+    monkeypatch.setattr(cache.process, "tune_process", lambda: None)
     return calls
 
 

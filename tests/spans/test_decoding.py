@@ -1,6 +1,6 @@
 import itertools
-import math
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given
@@ -16,8 +16,8 @@ def peaks(start, end, length=40, answer_length=None):
     for side, given_peaks in zip(sides, (start, end), strict=True):
         for position, probability in given_peaks.items():
             side[0, position] = probability
-    log_length = None if answer_length is None else torch.tensor([math.log(answer_length)])
-    return Distributions(*sides.log(), log_length)
+    log_length = None if answer_length is None else np.log([answer_length])
+    return Distributions(*sides.log().numpy(), log_length)
 
 
 REVERSED = ({5: 0.6, 1: 0.4}, {2: 0.7, 8: 0.3})
@@ -54,8 +54,8 @@ def random_rows(seed, lengths):
         2, len(lengths), max(lengths), generator=torch.Generator().manual_seed(seed)
     )
     padding = torch.arange(max(lengths)) >= torch.tensor(lengths)[:, None]
-    start, end = (3 * scores).masked_fill(padding, -torch.inf).log_softmax(2)
-    return Distributions(start, end, torch.ones(len(lengths)))
+    start, end = (3 * scores).masked_fill(padding, -torch.inf).log_softmax(2).numpy()
+    return Distributions(start, end, np.ones(len(lengths)))
 
 
 def ranked_spans(found, row, length, longest):
@@ -70,9 +70,7 @@ def ranked_spans(found, row, length, longest):
 )
 def test_best_span_equals_brute_force_and_no_rule_points_at_padding(seed, lengths, longest):
     found = random_rows(seed, lengths)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(decoding, "_BAND_ELEMENTS", 50)
-        spans = decoding.best_span(found, longest).tolist()
+    spans = decoding.best_span(found, longest).tolist()
     for row, length in enumerate(lengths):
         assert tuple(spans[row]) == ranked_spans(found, row, length, longest)[0]
         assert all(
@@ -91,4 +89,4 @@ def test_other_spans_equal_greedy_suppression(seed, length, longest):
 
 def test_an_ensemble_averages_probabilities():
     mixed = average([peaks({0: 1.0}, {1: 1.0}, 2), peaks({0: 0.2, 1: 0.8}, {1: 1.0}, 2)])
-    torch.testing.assert_close(mixed.start.exp(), torch.tensor([[0.6, 0.4]]))
+    np.testing.assert_allclose(np.exp(mixed.start), [[0.6, 0.4]], rtol=1e-6)

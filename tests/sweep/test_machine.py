@@ -7,7 +7,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qa_lightning import hardware
+from qa_lightning import process
 from qa_lightning.sweep import machine
 from tests.fake_programs import programs as programs
 from tests.helpers import job_of
@@ -23,7 +23,7 @@ def row():
 def slots(settings, free_gib, cores=64, memory_gib=512, **asked):
     gpus = {name: free and free * GIB for name, free in free_gib.items()}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(hardware, "cores", lambda: cores)
+        patch.setattr(process, "cores", lambda: cores)
         patch.setattr(machine, "_memory", lambda: memory_gib * GIB)
         return machine.plan_slots(settings, gpus, **asked)
 

@@ -1,13 +1,14 @@
 """No answer, calibration and distillation."""
 
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 
 from qa_lightning import Reader
 from qa_lightning.answering.member import Member
+from qa_lightning.data.casual import typed_casually
 from qa_lightning.data.distractors import distractors
 from qa_lightning.data.encoded import Encoded
 from qa_lightning.data.examples import to_squad
@@ -17,6 +18,7 @@ from qa_lightning.spans.confidence import Calibration, judge
 from qa_lightning.spans.decoding import argmax, best_span
 from qa_lightning.spans.scores import Distributions
 from qa_lightning.storage import write_json
+from qa_lightning.training.teacher import Teacher
 from tests.helpers import TOY, example, load
 
 QUICK = [*TOY, "model=mpcm", "model.perspectives=6", "model.dropout=0", "optim.lr=0.02"]
@@ -93,7 +95,7 @@ def test_distractors_come_from_the_same_document_and_lack_the_answer():
     [(best_span, False, [2, 2]), (best_span, True, [1, 1]), (argmax, False, [-1, -1])],
 )
 def test_an_answer_is_never_bare_punctuation(rule, stored_before, span):
-    side = torch.tensor([[0.1, 0.6, 0.3]]).log()
+    side = np.log([[0.1, 0.6, 0.3]])
     found, encoded = Distributions(side, side), Encoded([example("tea , maps")])
     assert decode(rule, found, encoded, np.array([0]), 30, stored_before).tolist() == [span]
 
@@ -112,3 +114,23 @@ def test_a_student_learns_from_questions_with_no_labels_and_the_teacher_reads_on
     assert load(Path("run/metrics.json"))["f1"] > 45  # the right kind of fact, at least
     monkeypatch.delattr(Member, "distributions")
     train(*student, f"teacher={toy_run}", "trainer.max_steps=1", "out=again")
+
+
+def test_a_teacher_that_reads_one_sentence_puts_its_scores_on_that_sentence(toy_run, data_dir):
+    passage = "Hugo sells tea. Ada lives in Cape Town. Ada sells maps."
+    labelled = example(passage, "Where does Ada live?", "Cape Town")
+    unanswerable = labelled._replace(references=(), spans=(), unanswerable=True)
+    encoded = Encoded([labelled, unanswerable, example(passage, "What does Ada sell?")])
+    teacher = Teacher(str(toy_run), "toy", trust=False, device="cpu", sentences=True)
+    (in_sentence, nowhere, anywhere), spans = teacher(encoded)
+    assert in_sentence[:, 4:10].sum(1) == pytest.approx(1, abs=0.01) and not nowhere.any()
+    assert in_sentence.argmax(1).tolist() == [7, 8] and anywhere.argmax(1).tolist() == [12, 12]
+    assert encoded.texts(spans) == ["Cape Town", "", "maps"]
+
+
+def test_casual_questions_lose_their_capitals_and_marks_in_the_share_asked_for():
+    asked = [example("Ada is here.", "Where is Ada?", "here")] * 2000
+    assert typed_casually(asked, 0) == asked
+    counts = Counter(changed.question for changed in typed_casually(asked, 0.5))
+    assert set(counts) == {"Where is Ada?", "where is ada?", "Where is Ada", "where is ada"}
+    assert all(430 < count < 570 for count in counts.values())

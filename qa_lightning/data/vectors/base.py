@@ -1,6 +1,7 @@
 """What every source of word vectors provides."""
 
 import hashlib
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -8,9 +9,9 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 
-from qa_lightning.storage import cache_dir, write_bytes
+from qa_lightning.storage import BUILTIN, cache_dir, write_bytes
 
 VECTOR_LENGTH = 5.5  # about GloVe's
 
@@ -20,6 +21,21 @@ def word_hashes(words: Iterable[str]) -> np.ndarray:
     encoded = (word.encode("utf-8", "surrogatepass") for word in words)
     joined = b"".join(hashlib.blake2b(word, digest_size=8).digest() for word in encoded)
     return np.frombuffer(joined, "<i8")
+
+
+def mapped_arrays(path: Path) -> dict[str, np.ndarray]:
+    """A safetensors file's arrays, which are read from disk only where they are used."""
+    with safe_open(path, "np") as file:  # which checks the header, but would copy each array
+        types = {name: file.get_slice(name)[:1].dtype for name in file.keys()}  # noqa: SIM118
+    content = np.asarray(np.memmap(path, np.uint8, "r"))
+    body = 8 + int(content[:8].view("<u8")[0])
+    header = json.loads(content[8:body].tobytes())
+    return {
+        name: content[body:][slice(*header[name]["data_offsets"])]
+        .view(dtype)
+        .reshape(header[name]["shape"])
+        for name, dtype in types.items()
+    }
 
 
 class WordVectors(ABC):
@@ -42,6 +58,10 @@ class WordVectors(ABC):
         """Writes all that the vectors need into `folder`, and returns their recipe."""
         return self.recipe
 
+    def export_small(self, folder: Path, max_words: int | None = None) -> dict[str, Any]:
+        """`export` for an int8 reader, which can afford coarser vectors."""
+        return self.export(folder, max_words)
+
 
 class StoredVectors(WordVectors):
     """Vectors in one memory-mapped file, which has the same layout in the cache and an export."""
@@ -55,8 +75,8 @@ class StoredVectors(WordVectors):
 
     @classmethod
     def from_disk(cls, recipe: dict[str, Any]) -> Self | None:
-        for folder in filter(None, (recipe.get("exported_to"), cache_dir())):
-            with suppress(FileNotFoundError, SafetensorError):
+        for folder in filter(None, (recipe.get("exported_to"), cache_dir(), BUILTIN / "fast")):
+            with suppress(FileNotFoundError, SafetensorError, KeyError):
                 return cls(Path(folder, cls.cache_name(recipe["fingerprint"])), recipe)
         return None
 

@@ -1,23 +1,20 @@
 """Static word vectors of any width, from the input embeddings of a general pretrained model."""
 
 import functools
-import itertools
 import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 from tokenizers import Tokenizer
-from torch.nn import functional
 
 from qa_lightning.data.scripts import vocabulary_covers
-from qa_lightning.data.vectors.base import VECTOR_LENGTH, StoredVectors
+from qa_lightning.data.vectors.base import VECTOR_LENGTH, StoredVectors, mapped_arrays
 from qa_lightning.errors import UserError
-from qa_lightning.storage import cached, digest, fingerprint, read_json
+from qa_lightning.storage import cached, digest, fingerprint, read_json, write_bytes
 
 DEFAULT_MODEL = "distilbert/distilbert-base-uncased"
 _EMBEDDING_KEYS = ("word_embeddings.weight", "wte.weight", "embed_tokens.weight", "shared.weight")
@@ -45,6 +42,8 @@ def _model_file(model: str, name: str) -> Path:
 
 def _principal_pieces(weights: Path, dim: int) -> np.ndarray:
     """The centred word-piece matrix, projected on its first principal components."""
+    import torch
+
     try:
         with safe_open(weights, "pt") as file:
             keys = list(file.keys())
@@ -73,10 +72,9 @@ class HubVectors(StoredVectors):
     def __init__(self, path: Path, recipe: dict[str, Any]) -> None:
         super().__init__(path, recipe)
         self._covered: dict[str, bool] = {}
-        with safe_open(path, "pt") as file:
-            self.pieces = file.get_tensor("pieces").float()
-            definition = file.get_tensor("tokenizer").numpy().tobytes().decode()
-        tokenizer: Any = Tokenizer.from_str(definition)
+        self._arrays = mapped_arrays(path)
+        self.pieces = self._arrays["pieces"]
+        tokenizer: Any = Tokenizer.from_str(self._arrays["tokenizer"].tobytes().decode())
         # tokenizers 1.0 encodes only once compiled; transformers still pins its users to 0.x.
         self.tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
 
@@ -114,8 +112,28 @@ class HubVectors(StoredVectors):
             # Byte-level tokenizers mark a word's start by its space; the others ignore it.
             spaced = [" " + word.encode(errors="replace").decode() for word in words[chunk]]
             pieces = [e.ids for e in self.tokenizer.encode_batch(spaced, add_special_tokens=False)]
-            flat = torch.tensor(list(itertools.chain.from_iterable(pieces)), dtype=torch.long)
-            starts = torch.tensor([0, *itertools.accumulate(map(len, pieces[:-1]))])
-            sums = functional.embedding_bag(flat, self.pieces, starts, mode="sum")
-            table[chunk] = (functional.normalize(sums) * VECTOR_LENGTH).half().numpy()
+            sums = np.zeros((len(pieces), self.dim), np.float32)
+            having: Any = range(len(pieces))
+            for place in range(max(map(len, pieces))):
+                having = [word for word in having if len(pieces[word]) > place]
+                sums[having] += self._rows([pieces[word][place] for word in having])
+            lengths = np.linalg.norm(sums, axis=1, keepdims=True).clip(1e-12)
+            table[chunk] = sums / lengths * VECTOR_LENGTH
         return table, np.ones(len(words), bool)
+
+    def _rows(self, pieces: list[int]) -> np.ndarray:
+        rows, steps = self.pieces[pieces], self._arrays.get("steps")
+        return rows if steps is None else rows * steps[pieces]
+
+    def export_small(self, folder: Path, max_words: int | None = None) -> dict[str, Any]:
+        """Each piece as int8 multiples of its own step, in half the space."""
+        pieces = self._rows(list(range(len(self.pieces)))).astype(np.float32)
+        steps = np.abs(pieces).max(1, keepdims=True).clip(1e-12) / 127
+        arrays = {
+            **self._arrays,
+            "pieces": (pieces / steps).round().astype(np.int8),
+            "steps": steps,
+        }
+        key = digest(self.recipe["fingerprint"], "int8")
+        write_bytes(folder / self.cache_name(key), save(arrays))
+        return {**self.recipe, "fingerprint": key, "int8": True}

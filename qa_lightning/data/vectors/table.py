@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from safetensors import safe_open
 from safetensors.numpy import save
 
-from qa_lightning.data.vectors.base import StoredVectors, word_hashes
+from qa_lightning.data.vectors.base import StoredVectors, mapped_arrays, word_hashes
 from qa_lightning.data.vectors.text_file import read_vector_file
 from qa_lightning.storage import cached, digest, fingerprint, write_bytes
 
@@ -34,10 +33,8 @@ class TableVectors(StoredVectors):
     """Words are found by binary search on their hashes, so opening a table reads none of it."""
 
     def __init__(self, path: Path, recipe: dict[str, Any]) -> None:
-        with safe_open(path, "pt") as file:
-            self.hashes, self.rows, self.table = (
-                file.get_tensor(key).numpy() for key in ("hashes", "rows", "table")
-            )
+        arrays = mapped_arrays(path)
+        self.hashes, self.rows, self.table = arrays["hashes"], arrays["rows"], arrays["table"]
         super().__init__(path, {**recipe, "dim": self.table.shape[1], "has_unknown": True})
 
     @classmethod

@@ -21,7 +21,7 @@ from typing import Any, TypeVar
 import torch
 from pydantic import TypeAdapter, ValidationError
 
-from qa_lightning import hardware
+from qa_lightning import hardware, process
 from qa_lightning.answering.reader import Reader, UnreadableWarning
 from qa_lightning.data.examples import Example
 from qa_lightning.data.files import Prediction
@@ -76,7 +76,7 @@ class CachedReader:
 
     @cached_property
     def _reader(self) -> Reader:
-        hardware.tune_process()
+        process.tune_process()
         device, precision, trust = self.options.device, self.options.precision, self.options.trust
         return Reader.load(self.spec, device=device, precision=precision, trust=trust)
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from qa_lightning.models.export import WITHHELD
 from qa_lightning.report.comparison.arguments import Contender, Dataset, ReaderOptions
 from qa_lightning.report.comparison.cache import CachedReader
 from qa_lightning.report.comparison.perturbations import perturbed
@@ -72,7 +73,7 @@ def _caveats(contender: Contender, readers: Sequence[CachedReader]) -> list[str]
         found.append(f"stopped early, at {stop}, so its scores on those questions are optimistic")
     config = contender.system.config if contender.system else readers[0].about.get("settings", {})
     if teacher := config.get("teacher"):
-        found.append(f"was distilled from {teacher}")
+        found.append(f"was distilled from {'another reader' if teacher == WITHHELD else teacher}")
     if config.get("data", {}).get("name") == "toy":
         found.append("was trained on synthetic data")
     return found

@@ -7,7 +7,7 @@ import functools
 from qa_lightning.data.examples import Example
 from qa_lightning.data.files import Prediction
 from qa_lightning.data.locate import locate
-from qa_lightning.documents.sentences import sentence_starts
+from qa_lightning.data.sentences import sentence_starts
 
 Span = tuple[int, int]
 

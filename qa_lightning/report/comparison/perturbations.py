@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import regex
 
+from qa_lightning.data.casual import without_question_mark
 from qa_lightning.data.examples import Example
 from qa_lightning.storage import digest
 
@@ -55,7 +56,7 @@ def with_unrelated_sentence(passage: str) -> str:
 _OF_QUESTIONS: dict[str, Callable[[str], str]] = {
     "lower case": str.lower,
     "capitals": str.upper,
-    "no question mark": lambda question: question.rstrip().rstrip("?？ "),
+    "no question mark": without_question_mark,
     "typing error": with_typing_error,
 }
 
