@@ -36,8 +36,9 @@ demo: $(READY)
 sweep: $(READY)
 	$(PYTHON) -m qa_lightning sweep $(SWEEP) $(ARGS)
 
+# Three workers keep two cores busy, as some tests wait on a server or a signal.
 test: $(READY)
-	$(PYTHON) -m pytest -q -n auto --maxprocesses 4 --dist worksteal $(ARGS)
+	$(PYTHON) -m pytest -q -n 3 --dist worksteal $(ARGS)
 
 lint: $(READY)
 	$(PYTHON) -m ruff check .

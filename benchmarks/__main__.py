@@ -24,6 +24,7 @@ ON_REQUEST = {
     "kernels": steps.kernels,
     "gpu_memory": steps.gpu_memory,
     "documents": answering.long_documents,
+    "distilbert": answering.against_distilbert,
     "index": documents.index,
     "retrieval": documents.retrieval,
     "skim": skimming.given_the_passage,

@@ -24,6 +24,8 @@ def blocks(page):
 @pytest.mark.parametrize("page", [p for p in PAGES[1:] if blocks(p)], ids=lambda page: page.name)
 def test_examples_run(page, train, command):
     shutil.copytree(ROOT / "examples", "examples")
+    quick = ["trainer.threads=1", "hydra.launcher.n_jobs=1"]
+    quick += ["model.hidden=8"] * (page.name in ("extending.md", "sweeps.md"))  # none must learn
     for language, code in blocks(page):
         if language == "python":
             exec(code, {})
@@ -34,7 +36,7 @@ def test_examples_run(page, train, command):
                 assert command(*words[1:])
             else:
                 assert words[:3] == ["python", "-m", "qa_lightning.run"]
-                assert "F1" in train(*words[3:], "trainer.threads=1", "hydra.launcher.n_jobs=1")
+                assert "F1" in train(*words[3:], *quick)
 
 
 def test_the_readmes_commands_run(train, command, monkeypatch):
@@ -54,6 +56,7 @@ def test_the_readmes_commands_run(train, command, monkeypatch):
         elif words[0] == "python":
             out = f"out=runs/{job_of(*words[3:]).name}"
             brief = ["data=toy", "trainer.max_steps=2", "trainer.cpu_processes=1", "logger=csv"]
+            brief += ["data.passages=24", "model.hidden=8"]
             assert "F1" in train(*words[3:], *brief, out)
         else:
             assert "probability" in command(*words[1:])

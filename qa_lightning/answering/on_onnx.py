@@ -19,12 +19,13 @@ from qa_lightning.models.stored import StoredModel
 class OnnxMember(Member):
     def __init__(self, stored: StoredModel) -> None:
         assert stored.onnx and stored.folder
-        graph, self._cores = (stored.folder / GRAPH).read_bytes(), process.cores()
+        graph = (stored.folder / GRAPH).read_bytes()
+        self._at_once = max(2, process.cores() // 2)
         try:
             common = create_model("arguments", **argument_fields(Network))(**stored.arguments)
             definition = stored.arguments["definition"] if stored.onnx.reads_pieces else None
             pieces = PieceTokenizer.of(definition) if definition else None
-            model = OnnxNetwork(graph, pieces, self._cores, **common.model_dump())
+            model = OnnxNetwork(graph, pieces, **common.model_dump())
         except (UserError, MemoryError):
             raise
         except Exception as error:  # the runtime's and the tokenizer's errors share no base class
@@ -37,5 +38,5 @@ class OnnxMember(Member):
 
     def each(self, work: Callable[[T], None], batches: Sequence[T], tokens: Sequence[int]) -> None:
         """The network spreads a batch's rows over the cores, while another batch is decoded."""
-        with ThreadPoolExecutor(max(2, self._cores // 2)) as pool:
+        with ThreadPoolExecutor(self._at_once) as pool:
             list(pool.map(work, batches))

@@ -14,14 +14,14 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from qa_lightning.answering.skim import Rival, answer_skimmed, fast_reader
+from qa_lightning.answering.skim import Rival, answer_skimmed
 from qa_lightning.data.examples import check_limits
 from qa_lightning.documents.answer import DocumentAnswer
 from qa_lightning.documents.cache import private_root
 from qa_lightning.documents.index import Hit, Index, Progress
 from qa_lightning.documents.listing import KINDS, Listing, list_documents
 from qa_lightning.errors import UserError
-from qa_lightning.storage import digest
+from qa_lightning.storage import BUILTIN, digest
 
 if TYPE_CHECKING:
     from qa_lightning.answering.reader import Reader
@@ -142,7 +142,7 @@ class Documents:
             check_limits(question, "", f"Question {number}")
         read_unmatched = reader.declines or options.get("always_answer", False)
         if skim is None:
-            skim = [m.onnx for m in reader.models] != [m.onnx for m in fast_reader().models]
+            skim = [model.folder for model in reader.models] != [BUILTIN / "fast"]
         answer: Callable = partial(reader.answer_many, top_k=top_k, **options)
         answers = []
         for first in range(0, len(asked), _AT_ONCE):

@@ -131,12 +131,12 @@ def write_graph(model: SpanModel, vectors: WordVectors, path: Path) -> bool:
         try:
             with warnings.catch_warnings(action="ignore"), torch.no_grad():
                 _trace(model, sample, exact)
-            actual = OnnxNetwork(exact.read_bytes(), pieces, 1).logits(sample, 0).sides
+            actual = OnnxNetwork(exact.read_bytes(), pieces).logits(sample, 0).sides
             # Later guesses hang on which of two nearly equal scores wins.
             if not np.allclose(actual[:, :, 0], expected[:, :, 0], rtol=1e-3, atol=1e-2):
                 raise ValueError("its graph gives other scores on passages of other lengths")
             _quantize(exact, path)
-            OnnxNetwork(path.read_bytes(), pieces, 1).logits(sample, 0)
+            OnnxNetwork(path.read_bytes(), pieces).logits(sample, 0)
         except (OSError, MemoryError):
             raise
         except Exception as error:  # the tracer's and the runtime's errors share no base class

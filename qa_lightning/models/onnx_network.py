@@ -5,6 +5,8 @@ row at a time, which keeps answers independent of the other questions, and rows 
 one to a core.
 """
 
+import functools
+import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -12,6 +14,7 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
+from qa_lightning import process
 from qa_lightning.data.batches import Arrays
 from qa_lightning.data.pieces import PieceTokenizer
 from qa_lightning.data.units import UNCOVERED, overlaps
@@ -19,6 +22,12 @@ from qa_lightning.models.network import Network
 from qa_lightning.spans.scores import Logits
 
 Inputs = dict[str, np.ndarray]
+
+
+@functools.cache
+def _workers(process_id: int) -> ThreadPoolExecutor:
+    """One for each process, as a fork would inherit the pool without its threads."""
+    return ThreadPoolExecutor(process.cores())
 
 
 def word_inputs(batch: Arrays, row: int) -> Inputs:
@@ -33,9 +42,7 @@ def word_inputs(batch: Arrays, row: int) -> Inputs:
 class OnnxNetwork(Network):
     """`pieces` is an encoder's tokenizer; a model on word vectors has none."""
 
-    def __init__(
-        self, graph: bytes, pieces: PieceTokenizer | None, cores: int, **common: Any
-    ) -> None:
+    def __init__(self, graph: bytes, pieces: PieceTokenizer | None, **common: Any) -> None:
         super().__init__(**common)
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
@@ -43,7 +50,7 @@ class OnnxNetwork(Network):
         options.enable_mem_pattern = False  # it would keep a plan for every shape that it meets
         self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         self._input_names = [given.name for given in self._session.get_inputs()]
-        self._pieces, self._cores = pieces, ThreadPoolExecutor(cores)
+        self._pieces = pieces
 
     def reads_script(self, script: str) -> bool | None:
         return self._pieces.covers(script) if self._pieces else None
@@ -53,7 +60,7 @@ class OnnxNetwork(Network):
             inputs = inputs_of(row)
             return self._session.run(None, {name: inputs[name] for name in self._input_names})
 
-        return self._cores.map(run, range(rows))
+        return _workers(os.getpid()).map(run, range(rows))
 
     def logits(self, batch: Arrays, job_tokens: int) -> Logits:
         if self._pieces:

@@ -33,8 +33,10 @@ class Busy(Exception):
 
 
 class Service:
-    def __init__(self, readers: Mapping[str, "Reader"], documents: Documents | None) -> None:
-        self._readers, self._documents = readers, documents
+    def __init__(
+        self, readers: Mapping[str, "Reader"], documents: Documents | None, skim: bool | None = None
+    ) -> None:
+        self._readers, self._documents, self._skim = readers, documents, skim
         self._queue: deque[tuple[Question, asyncio.Future]] = deque()
         self._waiting, self._refresh_at = 0, 0.0
         self._draining: asyncio.Task | None = None
@@ -131,12 +133,14 @@ class Service:
         top_k, always = group[0].top_k, group[0].always_answer
         if self._documents is not None and group[0].passage is None:
             texts = [asked.question for asked in group]
-            found = self._documents.answer_many(reader, texts, top_k, always_answer=always)
+            found = self._documents.answer_many(
+                reader, texts, top_k, always_answer=always, skim=self._skim
+            )
             unreadable = len(self._documents.unreadable_by(reader))
             note = f"{unreadable:,} document(s) are in a script that this reader can't read."
             return [(answers, note if unreadable else None) for answers in found]
         pairs = [(asked.question, asked.passage or "") for asked in group]
-        spans = reader.answer_many(pairs, top_k, always_answer=always)
+        spans = reader.answer_many(pairs, top_k, always_answer=always, skim=bool(self._skim))
         return [
             (
                 [DocumentAnswer.in_text(span, passage, None) for span in own],

@@ -36,7 +36,7 @@ def test_the_graph_gives_the_models_scores_before_rounding_to_int8(name, tmp_pat
     batch = source.arrays(windows.whole(source.encoded, np.arange(4)))
     expected = model.logits(batch, 0)
     onnx_export.write_graph(model, open_vectors("random", 8), tmp_path / "graph")
-    graph = OnnxNetwork((tmp_path / "graph").read_bytes(), None, 2, decode="length_prior")
+    graph = OnnxNetwork((tmp_path / "graph").read_bytes(), None, decode="length_prior")
     for ours, theirs in zip(graph.logits(batch, 0), expected, strict=True):
         np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=1e-3)
 

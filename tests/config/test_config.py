@@ -87,7 +87,7 @@ def test_folders_are_named_after_settings_alone():
         ("+modle.h=3", "There is no setting modle."),
         ("+model.hiden=3", "There is no setting model.hiden."),
         ("model=mpcm model.pool=4", "The chosen model has no setting model.pool."),
-        ("model=bert", "There is no model=bert: choose from dcn, dcn_fast"),
+        ("model=bert", "There is no model=bert: choose from builtin_fast, dcn"),
         ("model.hidden=51", "model.hidden must be even"),
         ("model.hidden=0", "model.hidden can't be 0"),
         ("model.dropout=1", "model.dropout can't be 1"),

@@ -138,7 +138,7 @@ def test_a_crop_keeps_the_answer_and_its_words(start, length, tokens, seed):
     assert (batch.gold[0] + first).tolist() == [start, end]
     assert batch.may_lack_answer.item() == (size < 100)
     shown = batch.words.vectors[batch.passage[0, batch.gold[0]]]
-    assert shown.equal(source.words.vectors[[start, end]])
+    assert (shown.numpy() == source.words.vectors[[start, end]]).all()
 
 
 def test_the_answer_falls_anywhere_in_a_crop_and_an_empty_window_stays_empty():
@@ -173,4 +173,4 @@ def test_real_squad_survives_tokenizing(real_data):
     assert scores["questions"] == 10_570 and scores["first_reference"]["f1"] >= 99.5
     assert sum(len(batch.indices) for batch in data.val_dataloader()) == 10_570
     assert (data.train.gold >= 0).all() and data.train.passage_length.max() <= data.windowing.whole
-    assert data.dev_source.words.unknown.numpy()[data.dev.tokens.ids].mean() < 0.01
+    assert data.dev_source.words.unknown[data.dev.tokens.ids].mean() < 0.01
