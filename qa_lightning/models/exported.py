@@ -41,10 +41,15 @@ def load_export(folder: Path) -> StoredModel:
     except (TypeError, ValueError, KeyError, AttributeError):
         raise UserError(f"{path} is damaged: it does not describe a reader.") from None
     if manifest.checksums is not None:
-        actual = {name: checksum(folder / Path(name).name) for name in manifest.checksums}
-        actual[MANIFEST] = digest({k: v for k, v in written.items() if k != "checksums"})
-        for name in (name for name in actual if actual[name] != manifest.checksums.get(name)):
-            raise UserError(f"{folder / name} is damaged: it does not match its checksum.")
+        expected = dict(manifest.checksums)
+        rest = {key: value for key, value in written.items() if key != "checksums"}
+        if digest(rest) != expected.pop(MANIFEST, None):
+            raise UserError(f"{path} is damaged: it does not match its checksum.")
+        for name, wanted in expected.items():
+            if not (file := folder / Path(name).name).is_file():
+                raise UserError(f"{file} is missing, or {path} is damaged.")
+            if checksum(file) != wanted:
+                raise UserError(f"{file} is damaged: it does not match its checksum.")
     arguments = manifest.arguments.model_dump()
     arguments["vectors"]["exported_to"] = str(folder.resolve())
     seen = None

@@ -41,6 +41,8 @@ def _split(line: bytes, dim: int, place: str) -> tuple[bytes, bytes]:
         return word, numbers
     word, *fields = line.rsplit(None, dim)
     surplus = any(b"." in piece and _NUMBER.fullmatch(piece) for piece in word.split()[1:])
+    if surplus and b"\r" in line:
+        raise UserError(f"{place}: lines end in a carriage return alone: save it with line feeds.")
     if len(fields) != dim or surplus:
         raise UserError(f"{place}: expected a word and {dim} numbers, and found {_width(line)}.")
     return word.strip(), b" ".join(fields)
