@@ -61,7 +61,7 @@ def measure(
     bench: Bench, choice: str, dim: int, steps: int, score: bool
 ) -> tuple[Setup, float, float]:
     """Questions per second in training, scaled to train's mean passage length, and on dev."""
-    steps = _WARM_UP + steps * (1 if bench.device == "cpu" else 4)
+    steps = _WARM_UP + (2 if bench.rehearse else steps * (1 if bench.device == "cpu" else 4))
     overrides = bench.overrides(
         choice,
         *bench.vectors(dim),
@@ -121,7 +121,8 @@ def _reference(bench: Bench, setup: Setup) -> tuple[float, float]:
         reference.forward(model, batch)
 
     def rate(step: Callable[[Batch], None], source: Source) -> float:
-        batches = _typical_batches(source, bench.batch_size, 5 if bench.device == "cpu" else 50)
+        count = 1 if bench.rehearse else 5 if bench.device == "cpu" else 50
+        batches = _typical_batches(source, bench.batch_size, count)
         batches = [batch.to(model.device) for batch in batches]
         step(batches[-1])  # the longest, so that the allocator has its memory
         return len(batches) * bench.batch_size / bench.seconds(lambda: list(map(step, batches)))
