@@ -20,7 +20,8 @@ from qa_lightning.data.sentences import sentence_starts
 if TYPE_CHECKING:
     from qa_lightning.answering.reader import Opinions, Reader
 
-SHARE, REACH = 0.02, 30
+SHARE, REACH = 0.15, 15
+SHARE_AMONG_RIVALS = 0.05  # the fast reader is worse at choosing among passages than within one
 _GAP = " "  # stands for what was skipped
 
 Pairs = Sequence[tuple[str, str]]
@@ -61,6 +62,7 @@ def marked_ranges(pairs: Pairs, rivals: Sequence[Rival] = ()) -> list[Ranges]:
     fast, encoded = fast_reader(), Encoded([Example("", *pair) for pair in pairs])
     foreign = set(filter(fast.cannot_read, {passage for _, passage in pairs}))
     encoded.readable &= np.array([passage not in foreign for _, passage in pairs], bool)
+    share = SHARE_AMONG_RIVALS if rivals else SHARE
     rivals = rivals or [Rival(number, 1.0) for number in range(len(pairs))]
     chances: dict[int, np.ndarray] = {}  # for each token, of beginning or ending the answer
 
@@ -79,7 +81,7 @@ def marked_ranges(pairs: Pairs, rivals: Sequence[Rival] = ()) -> list[Ranges]:
     starts_of, kept = functools.cache(sentence_starts), []
     for number, (_, passage) in enumerate(pairs):
         if number in chances:
-            marked = np.flatnonzero(chances[number] >= SHARE * best[rivals[number].group])
+            marked = np.flatnonzero(chances[number] >= share * best[rivals[number].group])
             first, length = encoded.passage_first[number], encoded.passage_length[number]
             offsets = encoded.tokens.offsets[first : first + length]
             kept.append(_around(marked, offsets, starts_of(passage)) if len(marked) else [])
