@@ -3,7 +3,7 @@ ifeq ($(origin PYTHON),undefined)
 PYTHON := .venv/bin/python
 READY := .venv/.installed
 endif
-SYSTEM_PYTHON ?= python3
+SYSTEM_PYTHON ?= $(if $(shell command -v python3.14),python3.14,python3)
 SWEEP ?= table1
 ARGS ?=
 
@@ -22,8 +22,8 @@ ifneq ($(and $(TORCH_OPTIONS),$(filter install,$(MAKECMDGOALS))),)
 endif
 
 .venv/.installed: pyproject.toml
-	@$(SYSTEM_PYTHON) -c 'import sys; sys.exit(0 if (3, 11) <= sys.version_info < (3, 14) else \
-	"qa_lightning needs Python 3.11 to 3.13, not %d.%d: try make SYSTEM_PYTHON=python3.12 ..." % sys.version_info[:2])'
+	@$(SYSTEM_PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 14) else \
+	"qa_lightning needs Python 3.14, not %d.%d: try make SYSTEM_PYTHON=path/to/python3.14 ..." % sys.version_info[:2])'
 	$(SYSTEM_PYTHON) -m venv .venv
 	@.venv/bin/python -m qa_lightning.install --pip .venv/bin/pip $(TORCH_OPTIONS)
 	@echo "Installing the other dependencies; this takes a minute or two."

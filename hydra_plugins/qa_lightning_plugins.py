@@ -4,6 +4,7 @@ Hydra takes plugins from this namespace alone, and imports it in every Hydra pro
 it changes nothing: a user's other programs keep their own `hydra/sweeper=optuna`.
 """
 
+import atexit
 import gc
 from typing import Any
 
@@ -41,6 +42,7 @@ class ResumableSweeper(Sweeper):
             from qa_lightning.sweep.launch import run_sweep
         finally:
             gc.freeze()
+            atexit.register(gc.unfreeze)  # or Triton would report its objects as leaked
             gc.enable()
 
         assert self.hydra_context is not None and self.config is not None

@@ -4,9 +4,6 @@ import re
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import TypeVar
-
-T = TypeVar("T")
 
 _LEFT_OUT = (
     "torch",
@@ -25,7 +22,7 @@ class UserError(ValueError):
     """Bad input or settings. The message is complete: it needs no traceback."""
 
 
-def choose(what: str, name: str, choices: Mapping[str, T]) -> T:
+def choose[T](what: str, name: str, choices: Mapping[str, T]) -> T:
     if name not in choices:
         raise UserError(f"There is no {what} {name!r}: choose from {', '.join(choices)}.")
     return choices[name]

@@ -19,11 +19,17 @@ _found_on_entry: list[_Precisions] = []
 
 
 @contextmanager
-def true_float32() -> Iterator[None]:
-    """Turns TF32 off inside the block. bf16 under autocast is not affected."""
+def true_float32(but_for_cudnn: bool = False) -> Iterator[None]:
+    """Turns TF32 off inside the block. bf16 under autocast is not affected.
+
+    Training in bf16 leaves it on for cuDNN's LSTMs, as TF32 is the finer of the two.
+    """
+    precisions = dict.fromkeys(_OPERATIONS, "ieee")
+    if but_for_cudnn:
+        precisions |= {("cuda", "rnn"): "tf32", ("cuda", "conv"): "tf32"}
     with _lock:
         _found_on_entry.append({op: torch._C._get_fp32_precision_getter(*op) for op in _OPERATIONS})
-        _apply(dict.fromkeys(_OPERATIONS, "ieee"))
+        _apply(precisions)
     try:
         yield
     finally:

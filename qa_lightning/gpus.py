@@ -8,14 +8,13 @@ import subprocess
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-TORCH = "torch==2.13.0"  # BUILDS describes this release
+TORCH = "torch==2.16.0"  # BUILDS describes this release
 INDEXES = "https://download.pytorch.org/whl"
 LEAST_DRIVER = {12: 525, 13: 580}  # by CUDA's major version
 # The compute capabilities that each build has code for, as listed in torch.cuda. Best first.
 BUILDS = {
-    "cu130": (75, 80, 86, 90, 100, 110, 120),
+    "cu132": (75, 80, 86, 90, 100, 110, 120),
     "cu126": (50, 60, 70, 75, 80, 86, 90),
-    "cu129": (75, 80, 86, 90, 100, 120),
 }
 
 

@@ -9,7 +9,7 @@ from importlib import metadata
 
 from qa_lightning.gpus import BUILDS, INDEXES, TORCH, all_gpus, best_build
 
-_PYPI_BUILD = "cu130"  # on Linux
+_PYPI_BUILD = "cu132"  # on Linux
 _WIDEST_BUILD = "cu126"  # the most drivers and cards
 _SCHEDULERS = ("sbatch", "qsub", "bsub")
 

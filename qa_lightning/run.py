@@ -9,7 +9,12 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
 from qa_lightning.config import CONF_DIR
-from qa_lightning.config.command_line import overrides_first, plain_hydra_errors, quote_paths
+from qa_lightning.config.command_line import (
+    allow_hydras_help,
+    overrides_first,
+    plain_hydra_errors,
+    quote_paths,
+)
 from qa_lightning.errors import exit_on_user_error
 from qa_lightning.runs.stopping import Stopped, StopRequests
 
@@ -43,6 +48,7 @@ def main(arguments: list[str]) -> None:
     # Until a run listens there is nothing to tidy, and OmegaConf garbles a KeyboardInterrupt.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     sys.argv[1:] = overrides_first(quote_paths(arguments))
+    allow_hydras_help()
     with exit_on_user_error(), plain_hydra_errors():
         run_one()
 

@@ -10,15 +10,13 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import platformdirs
 from filelock import FileLock
 from safetensors import SafetensorError
 
 from qa_lightning.errors import UserError
-
-T = TypeVar("T")
 
 BUILTIN = Path(__file__).parent / "builtin"
 """Holds the exports that ship in the package."""
@@ -122,7 +120,7 @@ def fingerprint(path: Path) -> str:
     return cached(f"sha256-{key[:24]}.json", lambda: json.dumps(compute()).encode(), read_json)
 
 
-def cached(name: str, build: Callable[[], bytes], load: Callable[[Path], T]) -> T:
+def cached[T](name: str, build: Callable[[], bytes], load: Callable[[Path], T]) -> T:
     """Loads a derived file, building it first if it is missing or damaged.
 
     `name` must cover the content and settings that it derives from. Of several processes that

@@ -2,16 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 import torch
 
 _MOST_WORKERS = 8  # each holds a batch in memory, and they take turns at Python's lock
 
-T = TypeVar("T")
 
-
-def each_in_parallel(work: Callable[[T], None], items: Sequence[T], costs: Sequence[int]) -> None:
+def each_in_parallel[T](
+    work: Callable[[T], None], items: Sequence[T], costs: Sequence[int]
+) -> None:
     """Shares torch's threads among several items at once, as a batch splits poorly over them.
 
     With too few items to keep workers busy, or one that outweighs the rest, they go in turn.

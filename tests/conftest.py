@@ -56,6 +56,10 @@ def pytest_collection_finish():
     gc.freeze()  # or every full collection would walk all of torch and Lightning
 
 
+def pytest_unconfigure():
+    gc.unfreeze()  # or Triton's bindings would report their objects as leaked
+
+
 @pytest.fixture
 def data_dir(tmp_path, monkeypatch):
     monkeypatch.setenv("QA_DATA_DIR", str(tmp_path / "data"))

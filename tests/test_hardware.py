@@ -10,7 +10,7 @@ from qa_lightning.errors import UserError
 from tests.fake_programs import B200, H100, K80, V100
 from tests.fake_programs import programs as programs
 
-CUDA_VERSIONS = {"cpu": None, "cu126": "12.6", "cu130": "13.0"}
+CUDA_VERSIONS = {"cpu": None, "cu126": "12.6", "cu132": "13.2"}
 
 
 @pytest.fixture
@@ -33,11 +33,11 @@ def machine(programs, monkeypatch):
 @pytest.mark.parametrize(
     ("build", "driver", "cards", "cause", "remedy"),
     [
-        ("cpu", 580, [H100], "is a CPU build", "--force-reinstall torch==2.13.0 .*/cu130`"),
-        ("cu130", 535, [H100], "driver 580 or later, not 535", "/cu126`"),
-        ("cu130", 580, [V100], "no code for Tesla V100", "/cu126`"),
-        ("cu126", 580, [B200], "no code for B200", "/cu130`"),
-        ("cu130", 580, [B200, V100], "no code for Tesla V100", "hide Tesla V100 with CUDA_V"),
+        ("cpu", 580, [H100], "is a CPU build", "--force-reinstall torch==2.16.0 .*/cu132`"),
+        ("cu132", 535, [H100], "driver 580 or later, not 535", "/cu126`"),
+        ("cu132", 580, [V100], "no code for Tesla V100", "/cu126`"),
+        ("cu126", 580, [B200], "no code for B200", "/cu132`"),
+        ("cu132", 580, [B200, V100], "no code for Tesla V100", "hide Tesla V100 with CUDA_V"),
         ("cu126", 470, [K80], "driver 525 or later", "update the driver"),
     ],
 )
@@ -57,9 +57,9 @@ def test_a_usable_gpu_is_taken(machine):
     assert gpus.all_gpus()[1] == ("1", "GPU-1abc", "RTX 4090", 535, 2**31, 89)
     with pytest.raises(UserError, match="needs 3 GPU"):
         hardware.best_device("gpu", 3)
-    machine("cu130", 535, H100, works=True)  # as with NVIDIA's compatibility package
+    machine("cu132", 535, H100, works=True)  # as with NVIDIA's compatibility package
     assert hardware.best_device() == "cuda"
-    machine("cu130", 580)
+    machine("cu132", 580)
     assert hardware.best_device() == "cpu"
 
 

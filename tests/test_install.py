@@ -36,13 +36,13 @@ def pip_calls(programs, monkeypatch):
 @pytest.mark.parametrize(
     ("driver", "cards", "build"),
     [
-        (580, [H100], "cu130"),
+        (580, [H100], "cu132"),
         (535, [H100], "cu126"),
         (580, [V100], "cu126"),
         (580, [H100, V100], "cu126"),
-        (570, [B200], "cu129"),
-        (590, ["RTX 5090, 12.0"], "cu130"),
-        (580, ["RTX 4090, 8.9"], "cu130"),
+        (570, [B200], "cpu"),
+        (590, ["RTX 5090, 12.0"], "cu132"),
+        (580, ["RTX 4090, 8.9"], "cu132"),
         (470, [K80], "cpu"),
         (515, [V100], "cpu"),
     ],
@@ -52,7 +52,7 @@ def test_the_build_suits_the_driver_and_the_cards(
 ):
     programs.cards(driver, *cards)
     last = pip_calls()[-1]
-    assert last == "install -qq torch==2.13.0" if build == "cu130" else last.endswith(FROM + build)
+    assert last == "install -qq torch==2.16.0" if build == "cu132" else last.endswith(FROM + build)
     printed = capsys.readouterr().out
     assert f"{build} build" in printed and f"driver {driver}" in printed
 
@@ -72,7 +72,7 @@ def test_with_no_card_in_sight_the_choice_is_told(
 
 def test_only_the_cpu_build_falls_back_on_pypi(programs, pip_calls):
     assert len(pip_calls(refused="nothing")) == 1  # from the disk
-    assert pip_calls(refused="--no-deps")[2:] == ["install -qq torch==2.13.0"]
+    assert pip_calls(refused="--no-deps")[2:] == ["install -qq torch==2.16.0"]
     programs.cards(535, H100)
     with pytest.raises(SystemExit, match="TORCH_INDEX"):
         pip_calls(refused="cu126")
@@ -87,7 +87,7 @@ def test_a_build_is_replaced_only_when_asked(programs, pip_calls, monkeypatch):
         "install -qq torch==2.12.0 --index-url file:///mirror"
     ]
     monkeypatch.setattr(platform, "system", lambda: "Darwin")
-    assert pip_calls() == ["install -qq torch==2.13.0"]
+    assert pip_calls() == ["install -qq torch==2.16.0"]
 
 
 def test_make_install_runs_the_chooser_on_a_bare_python_and_again_when_asked(
@@ -99,7 +99,7 @@ def test_make_install_runs_the_chooser_on_a_bare_python_and_again_when_asked(
         shutil.copy(ROOT / name, tmp_path)
     (tmp_path / ".venv").mkdir()
     (tmp_path / ".venv/bin").symlink_to(programs.folder)
-    programs.add("python3")
+    programs.add("python3.14")
     programs.add("python", f'PYTHONPATH="{ROOT}" exec "{sys.executable}" -S "$@"')
     programs.add("pip", 'echo "pip $*"')
     programs.add("touch", ': > "$1"')
@@ -112,7 +112,7 @@ def test_make_install_runs_the_chooser_on_a_bare_python_and_again_when_asked(
     first = make()
     assert (f"{FROM}cu126" in first) == on_linux and "-e .[dev]" in first
     assert "pip" not in make()
-    assert (f"{FROM}cu129" in make("TORCH_BUILD=cu129")) == on_linux
+    assert (f"{FROM}cu132" in make("TORCH_BUILD=cu132")) == on_linux
 
 
 @pytest.mark.skipif(f"torch=={torch.__version__}".partition("+")[0] != gpus.TORCH, reason="not it")

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 
@@ -19,8 +18,6 @@ from qa_lightning.spans.scores import Distributions
 
 _SAMPLE = 20_000  # characters of a passage whose words are looked up, to judge its script
 
-T = TypeVar("T")
-
 
 class Member:
     """A subclass runs it on torch or on ONNX Runtime."""
@@ -34,7 +31,9 @@ class Member:
 
         return self.stored.seen or presumed_seen(self.stored)
 
-    def each(self, work: Callable[[T], None], batches: Sequence[T], tokens: Sequence[int]) -> None:
+    def each[T](
+        self, work: Callable[[T], None], batches: Sequence[T], tokens: Sequence[int]
+    ) -> None:
         """Calls `work` on every batch, in whatever way keeps this member's device busy."""
         raise NotImplementedError
 

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pydantic import create_model
 
 from qa_lightning import process
-from qa_lightning.answering.member import Member, T
+from qa_lightning.answering.member import Member
 from qa_lightning.data.pieces import PieceTokenizer
 from qa_lightning.errors import UserError
 from qa_lightning.models.arguments import argument_fields
@@ -36,7 +36,9 @@ class OnnxMember(Member):
         model.calibration = stored.calibration
         super().__init__(stored, model)
 
-    def each(self, work: Callable[[T], None], batches: Sequence[T], tokens: Sequence[int]) -> None:
+    def each[T](
+        self, work: Callable[[T], None], batches: Sequence[T], tokens: Sequence[int]
+    ) -> None:
         """The network spreads a batch's rows over the cores, while another batch is decoded."""
         with ThreadPoolExecutor(self._at_once) as pool:
             list(pool.map(work, batches))

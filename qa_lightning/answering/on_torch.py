@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from qa_lightning import hardware
-from qa_lightning.answering.member import Member, T
+from qa_lightning.answering.member import Member
 from qa_lightning.data.batches import Source
 from qa_lightning.models.stored import StoredModel
 from qa_lightning.spans.scores import Distributions
@@ -22,7 +22,9 @@ class TorchMember(Member):
             precision = stored.precision if same else "32-true"
         self.bf16 = precision == "bf16-mixed"
 
-    def each(self, work: Callable[[T], None], batches: Sequence[T], tokens: Sequence[int]) -> None:
+    def each[T](
+        self, work: Callable[[T], None], batches: Sequence[T], tokens: Sequence[int]
+    ) -> None:
         if self._device == "cpu":
             return each_in_parallel(work, batches, tokens)
         with hardware.true_float32():

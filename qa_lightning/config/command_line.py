@@ -1,5 +1,6 @@
 """Smooths Hydra's command line: paths as people type them, and errors in one sentence."""
 
+import argparse
 import difflib
 import os
 import re
@@ -84,6 +85,11 @@ def _sentence(error: Exception) -> str:
     if found := re.search(r"Ambiguous value for argument '(.+)'", str(error)):
         return f"{found[1]} lists several values: add -m to run them all."
     return str(error).strip().splitlines()[0].rstrip(".") + "."
+
+
+def allow_hydras_help() -> None:
+    """Hydra 1.3 gives one flag a lazy object as its help text, which argparse's check refuses."""
+    argparse.ArgumentParser._check_help = lambda *_: None  # type: ignore[attr-defined]
 
 
 @contextmanager

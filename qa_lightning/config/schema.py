@@ -1,6 +1,6 @@
 """What every section of the settings is built from, and how a misfit is worded."""
 
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -9,14 +9,13 @@ from qa_lightning.errors import UserError
 Count = Annotated[int, Field(gt=0)]
 Positive = Annotated[float, Field(gt=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
-S = TypeVar("S", bound=BaseModel)
 
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
 
 
-def validate(schema: type[S], values: Any, prefix: str = "") -> S:
+def validate[S: BaseModel](schema: type[S], values: Any, prefix: str = "") -> S:
     try:
         return schema.model_validate(values)
     except ValidationError as error:

@@ -90,6 +90,7 @@ class TrainerSettings(Open):
     accelerator: Literal["auto", "cpu", "gpu", "cuda"]
     devices: Count | None
     cpu_processes: Count
+    cuda_graphs: bool = True
     threads: Count | None
     checkpoint_minutes: Annotated[float, Field(ge=0)]
     log_every_n_steps: Count
@@ -124,6 +125,11 @@ class Settings(Section):
     budget: Budget
 
     @property
+    def reads_with_own_layers(self) -> bool:
+        """The model is neither the user's own nor a pretrained transformer."""
+        return self.model["_target_"].startswith("qa_lightning.") and "pretrained" not in self.model
+
+    @property
     def model_arguments(self) -> dict[str, Any]:
         return {key: value for key, value in self.model.items() if key not in ("name", "_target_")}
 
@@ -134,6 +140,7 @@ OPERATIONAL = (
     "trainer.cpu_processes", "trainer.threads", "trainer.checkpoint_minutes",
     "trainer.log_every_n_steps", "trainer.profiler", "trainer.detect_anomaly",
     "trainer.enable_progress_bar", "trainer.enable_model_summary", "trainer.num_sanity_val_steps",
+    "trainer.cuda_graphs",
 )  # fmt: skip
 # Files are compared by their fingerprints, so they may move.
 PATHS = (

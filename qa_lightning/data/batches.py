@@ -5,12 +5,12 @@ tensors that a `SpanModel` takes.
 """
 
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from qa_lightning.data.encoded import Encoded
-from qa_lightning.data.lexicon import Array, Words
+from qa_lightning.data.lexicon import Words
 from qa_lightning.data.windows import Windowing
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ class RowText(NamedTuple):
 
 
 @dataclass(frozen=True)
-class BatchOf(Generic[Array]):
+class BatchOf[Array: "np.ndarray | torch.Tensor"]:
     """Masks are true at real tokens, which come first in each row. `layers` explains the shapes."""
 
     words: Words[Array]
@@ -46,7 +46,10 @@ class BatchOf(Generic[Array]):
         import torch
 
         def move(array: Any) -> torch.Tensor:
-            return torch.as_tensor(array).to(device, non_blocking=non_blocking)
+            tensor = torch.as_tensor(array)
+            if tensor.is_cpu and torch.device(device).type == "cuda":
+                tensor = tensor.pin_memory()  # or the copy would wait for the step before
+            return tensor.to(device, non_blocking=non_blocking)
 
         moved = {k: move(v) for k, v in vars(self).items() if hasattr(v, "shape")}
         fields: dict[str, Any] = vars(self) | moved | {"words": Words(*map(move, self.words))}
@@ -68,8 +71,8 @@ class BatchOf(Generic[Array]):
         return parts
 
 
-Batch: TypeAlias = BatchOf["torch.Tensor"]
-Arrays: TypeAlias = BatchOf[np.ndarray]
+Batch = BatchOf["torch.Tensor"]
+Arrays = BatchOf[np.ndarray]
 
 
 def padded(length: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
@@ -11,7 +11,6 @@ from qa_lightning.data.vectors import WordVectors
 if TYPE_CHECKING:
     from torch import Tensor
 
-Array = TypeVar("Array", bound="np.ndarray | Tensor")
 
 WORD_CHARACTERS = 16
 ALPHABET = 512
@@ -19,7 +18,7 @@ _SUFFIX = re.compile(r"(?<=\w{3})(?:ations?|ions?|ing|ers?|ors?|ies|ied|ed|es|ly
 _YEAR = re.compile(r"(?:1\d|20)\d\ds?")
 
 
-class Words(NamedTuple, Generic[Array]):
+class Words[Array: "np.ndarray | Tensor"](NamedTuple):
     """One row for each of V distinct words."""
 
     vectors: Array  # (V, d), zero for an unknown word

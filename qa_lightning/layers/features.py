@@ -17,7 +17,8 @@ def word_features(batch: Batch) -> tuple[Tensor, Tensor]:
     """
     words = batch.words
     distinct = words.forms.shape[0]
-    forms = torch.cat([torch.arange(distinct).to(words.forms)[:, None], words.forms], 1)
+    as_written = torch.arange(distinct, device=words.forms.device)
+    forms = torch.cat([as_written[:, None], words.forms], 1)
     passage, question = (
         look_up(forms, t).permute(2, 0, 1) for t in (batch.passage, batch.question)
     )

@@ -35,6 +35,10 @@ def _pooling(scores: Tensor, pool: int) -> ModuleType:
         from qa_lightning.layers.kernels import pooling as compiled
 
         return compiled
+    if kernels.serve_on_gpu(scores) and pool <= pooling.BYTE:
+        from qa_lightning.layers.kernels import gpu_pooling
+
+        return gpu_pooling
     return pooling
 
 
@@ -66,7 +70,7 @@ def _linear_gradients(ctx: Any, wins: list[Win]) -> tuple[Tensor, Tensor]:
     wins = [(winners.flatten(0, 1), gradient.flatten(0, 1)) for winners, gradient in wins]
     # Dense products are wasted on the pool's losers, but bf16 makes them twice as fast.
     sparse_from = 8 if tokens.dtype == torch.bfloat16 else 4
-    sparse = ctx.pooling is not pooling and ctx.pool >= sparse_from * len(wins)
+    sparse = hasattr(ctx.pooling, "sparse_gradients") and ctx.pool >= sparse_from * len(wins)
     by_input, by_weight = [], at_least_float32(weight.new_zeros(weight.shape[::-1]))
     for part in _pieces(len(tokens), len(weight), tokens.device):
         own = [(winners[part], gradient[part]) for winners, gradient in wins]

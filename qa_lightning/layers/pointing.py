@@ -1,5 +1,6 @@
 """The dynamic pointing decoder and its highway maxout scorers."""
 
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -8,6 +9,7 @@ from torch.nn import functional
 
 from qa_lightning.layers.maxout import SharedProjection, max_linear
 from qa_lightning.layers.ops import at_least_float32, masked, rows_at
+from qa_lightning.layers.streams import side_by_side
 
 
 class HighwayMaxout(nn.Module):
@@ -108,7 +110,19 @@ class PointingDecoder(nn.Module):
         def states_at(start: Tensor, end: Tensor) -> Tensor:
             return rows_at(encoding, torch.stack([start, end], 1)).flatten(1)  # (B, 4l)
 
-        for_start, for_end = self.start_scorer.prepare(encoding), self.end_scorer.prepare(encoding)
+        def scored(side: int, start: Tensor, end: Tensor, guess: Tensor, state: Tensor) -> Tensor:
+            """The start's scores for side 0, and the end's for side 1."""
+            scorer = self.end_scorer if side else self.start_scorer
+            if side not in prepared:  # here, so that it is on the stream that uses it
+                prepared[side] = scorer.prepare(encoding)
+            scores = masked(scorer(prepared[side], state, guess), mask)
+            if not (self.biased and history):
+                return scores
+            if side:
+                return scores + self.end_bias(start[:, None], tokens)
+            return scores + self.start_bias(tokens, end[:, None])
+
+        prepared: dict[int, SharedProjection] = {}
         tokens = torch.arange(mask.shape[1], device=mask.device)
         end = mask.sum(1) - 1
         start = torch.zeros_like(end)
@@ -118,16 +132,16 @@ class PointingDecoder(nn.Module):
         for _ in range(self.iterations):
             guess = states_at(start, end)
             memory = self.cell(guess, memory)
-            start_scores = masked(self.start_scorer(for_start, memory[0], guess), mask)
-            if self.biased and history:
-                start_scores = start_scores + self.start_bias(tokens, end[:, None])
-            new_start = start_scores.argmax(1)
+            seen = (start, end, guess, memory[0])
             if self.original:
-                guess = states_at(new_start, end)
-            end_scores = masked(self.end_scorer(for_end, memory[0], guess), mask)
-            if self.biased and history:
-                seen_start = new_start if self.original else start
-                end_scores = end_scores + self.end_bias(seen_start[:, None], tokens)
+                start_scores = scored(0, *seen)
+                new_start = start_scores.argmax(1)
+                end_scores = scored(1, new_start, end, states_at(new_start, end), memory[0])
+            else:
+                start_scores, end_scores = side_by_side(
+                    partial(scored, 0, *seen), partial(scored, 1, *seen), encoding
+                )
+                new_start = start_scores.argmax(1)
             new_end = end_scores.argmax(1)
             if self.original and history:
                 start_scores = torch.where(active[:, None], start_scores, history[-1][0])

@@ -7,7 +7,8 @@ from torch import Tensor, nn
 
 from qa_lightning.layers import kernels
 from qa_lightning.layers.dropout import Dropout
-from qa_lightning.layers.ops import compute_dtype
+from qa_lightning.layers.ops import at_least_float32, compute_dtype
+from qa_lightning.layers.streams import side_by_side
 
 
 class _Permute(torch.autograd.Function):
@@ -30,6 +31,14 @@ def _lstm(width: int, hidden: int) -> nn.LSTM:
     return lstm
 
 
+def _states(lstm: nn.LSTM, inputs: Tensor) -> Tensor:
+    """Autocast would give cuDNN float16, not bf16, and small gradients would round to zero."""
+    if not inputs.is_cuda:
+        return lstm(inputs)[0]
+    with torch.autocast("cuda", enabled=False):
+        return lstm(at_least_float32(inputs))[0].to(inputs.dtype)
+
+
 def _run(lstm: nn.LSTM, inputs: Tensor, positions: Tensor) -> Tensor:
     """Reads each row in the order `positions` (B, T), which must be its own inverse."""
     rows, steps, width = inputs.shape
@@ -37,7 +46,7 @@ def _run(lstm: nn.LSTM, inputs: Tensor, positions: Tensor) -> Tensor:
     to_time_major = (row * steps + positions).T.flatten()
     to_batch_major = (positions * rows + row).flatten()
     ordered = _Permute.apply(inputs.reshape(-1, width), to_time_major, to_batch_major)
-    states = lstm(ordered.view(steps, rows, width))[0].flatten(0, 1)
+    states = _states(lstm, ordered.view(steps, rows, width)).flatten(0, 1)
     return _Permute.apply(states, to_batch_major, to_time_major).view(rows, steps, -1)
 
 
@@ -59,11 +68,13 @@ def _read(ways: tuple[nn.LSTM, ...], inputs: Tensor, mask: Tensor) -> Tensor:
 
         return recur(ways, inputs, mask.sum(1))
     steps = torch.arange(mask.shape[1], device=mask.device).expand_as(mask)
-    rightward = _run(ways[0], inputs, steps)
     if len(ways) == 1:
-        return rightward
+        return _run(ways[0], inputs, steps)
     mirrored = torch.where(mask, mask.sum(1, keepdim=True) - 1 - steps, steps)
-    return torch.cat([rightward, _run(ways[1], inputs, mirrored)], 2)
+    both = side_by_side(
+        lambda: _run(ways[0], inputs, steps), lambda: _run(ways[1], inputs, mirrored), inputs
+    )
+    return torch.cat(both, 2)
 
 
 class LSTM(nn.Module):

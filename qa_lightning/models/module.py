@@ -18,6 +18,7 @@ from qa_lightning.errors import UserError, choose
 from qa_lightning.formats import CHECKPOINT_FORMAT
 from qa_lightning.layers import kernels
 from qa_lightning.models.base import SpanModel, logging_to
+from qa_lightning.models.cuda_graphs import CudaGraphs
 from qa_lightning.models.loss_window import LossWindow
 from qa_lightning.models.optimizers import Optimization
 from qa_lightning.models.predictions import predict, span_texts
@@ -33,6 +34,7 @@ class SpanModule(LightningModule):
     teacher_weight: distillation's share of the loss, where the data has a teacher.
     job_tokens: the passage tokens that this process will train on, which decide whether compiling
         kernels pays; by default, a guess from the first batch.
+    cuda_graphs: on one GPU, replay each step; `models.cuda_graphs` says when that is safe.
     """
 
     def __init__(
@@ -45,6 +47,7 @@ class SpanModule(LightningModule):
         seed: int = 0,
         teacher_weight: float = 0.75,
         job_tokens: float | None = None,
+        cuda_graphs: bool = False,
     ) -> None:
         super().__init__()
         refuse_lightning_hooks(type(model))
@@ -54,7 +57,8 @@ class SpanModule(LightningModule):
         self.teacher_weight, self.job_tokens = teacher_weight, job_tokens
         self.official, self.dev_loss = SquadMetric(), MeanMetric(nan_strategy="disable")
         self.metrics = nn.ModuleDict(metrics)
-        self.window = LossWindow()
+        self.window, self.cuda_graphs = LossWindow(), cuda_graphs
+        self._graphs: CudaGraphs | None = None
         self._rate, self._batch_size = 0.0, 1
 
     def forward(self, batch: Batch) -> Any:
@@ -64,6 +68,13 @@ class SpanModule(LightningModule):
         """Lightning can't tell the size of our batches, by which it weighs an epoch's mean."""
         options["batch_size"] = options.get("batch_size") or self._batch_size
         super().log(name, value, *arguments, **options)
+
+    def on_train_start(self) -> None:
+        if self.cuda_graphs and self.device.type == "cuda" and self.trainer.world_size == 1:
+            self._graphs = CudaGraphs(self._summed_losses, list(self.parameters()))
+
+    def on_train_end(self) -> None:
+        self._graphs = None  # they point to the weights, which Lightning is about to move
 
     def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
         self._batch_size = len(batch.ids)
@@ -103,6 +114,8 @@ class SpanModule(LightningModule):
         All but the last keep no activations, and are computed again for their gradients.
         """
         *earlier, last = batch.parts(self.model.tokens_per_pass)
+        if self._graphs and not earlier:
+            return self._graphs(batch) / len(batch.ids)
         parts = [recomputing(self._summed_losses, part, use_reentrant=False) for part in earlier]
         return sum(parts, self._summed_losses(last)) / len(batch.ids)
 

@@ -8,7 +8,7 @@ import logging
 import tempfile
 import warnings
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 import onnx
@@ -55,6 +55,23 @@ class _BothWays(nn.Module):
         return self.lstm(inputs.transpose(0, 1))[0].transpose(0, 1)
 
 
+class _TokenByToken(nn.Module):
+    """A linear layer that first brings each token's inputs to the same size.
+
+    int8 has one scale for all of a row's tokens. Within a transformer's feed-forward block, a few
+    tokens are so much larger than the others that those would round to nearly nothing.
+    """
+
+    def __init__(self, source: nn.Linear) -> None:
+        super().__init__()
+        self.weight, self.bias = source.weight, source.bias
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        size = inputs.amax(-1, keepdim=True).clamp_min(1)  # activations are never far below zero
+        outputs = nn.functional.linear(inputs * (1 / size), self.weight) * size
+        return outputs if self.bias is None else outputs + self.bias
+
+
 class _Row(nn.Module):
     """The model as a function of the arrays that `OnnxNetwork` gives."""
 
@@ -64,6 +81,8 @@ class _Row(nn.Module):
         for name, layer in list(model.named_modules()):
             if type(layer) is BiLSTM:
                 model.set_submodule(name, _BothWays(layer))
+            elif isinstance(model, Encoder) and _narrows(layer):
+                model.set_submodule(name, _TokenByToken(layer))
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         if isinstance(self.model, Encoder):
@@ -78,6 +97,11 @@ class _Row(nn.Module):
         )  # fmt: skip
         sides = torch.stack([scores.start, scores.end], 1)
         return (sides, scores.log_length) if self.model.predicts_length else (sides,)
+
+
+def _narrows(layer: nn.Module) -> TypeGuard[nn.Linear]:
+    """Whether it is the second layer of a feed-forward block, which the head of two is not."""
+    return type(layer) is nn.Linear and layer.in_features > layer.out_features > 2
 
 
 def _sample(model: SpanModel, vectors: WordVectors) -> Arrays:

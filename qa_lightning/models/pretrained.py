@@ -49,9 +49,9 @@ def fetch_pretrained(name: str) -> tuple[dict[str, Any], dict[str, Any], bool]:
     try:
         local = folder.is_dir() or _is_cached(name)
         options = {"trust_remote_code": False, "local_files_only": local}
-        config = _safe_config(
-            library.PretrainedConfig.get_config_dict(source, local_files_only=local)[0]
-        )
+        values = library.PretrainedConfig.get_config_dict(source, local_files_only=local)[0]
+        config = _safe_config(values)
+        config.num_labels = 2  # a start and an end, whatever a classifier or reranker had
         model, loading = library.AutoModelForQuestionAnswering.from_pretrained(
             source, config=config, dtype="float32", output_loading_info=True, **options
         )

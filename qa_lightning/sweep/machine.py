@@ -89,8 +89,7 @@ def _room(free_bytes: int | None, can_share: bool) -> int:
 def _has_known_size(settings: Settings) -> bool:
     """The package's readers on word vectors keep within 4 GiB, up to Table 1's width."""
     return (
-        settings.model["_target_"].startswith("qa_lightning.")
-        and not settings.model.get("pretrained")
+        settings.reads_with_own_layers
         and not settings.teacher
         and settings.model.get("hidden", 0) <= _WIDEST_ROW
     )

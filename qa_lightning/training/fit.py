@@ -1,6 +1,7 @@
 """Runs one job: config -> objects -> fit -> results."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 import torch
@@ -9,7 +10,7 @@ from lightning.pytorch.callbacks import EarlyStopping, Timer
 from lightning.pytorch.loggers import Logger
 
 from qa_lightning import hardware, process
-from qa_lightning.config.settings import TrainerSettings
+from qa_lightning.config.settings import Settings, TrainerSettings
 from qa_lightning.data.module import SquadDataModule
 from qa_lightning.data.order import Crop, TrainingBatches
 from qa_lightning.data.summary import short_summary
@@ -39,7 +40,8 @@ def train(job: Job, stop: StopRequests, callbacks: Sequence[Callback] = ()) -> N
     if is_helper_process():
         setup = set_up(job, _saved(job))
         try:
-            _fit(job, setup, stop, Tracker(job, setup.schedule.steps_per_epoch), callbacks)
+            with setup.arithmetic():
+                _fit(job, setup, stop, Tracker(job, setup.schedule.steps_per_epoch), callbacks)
         except Stopped:
             return  # on any other status, Lightning kills the first process as it tidies up
         return
@@ -50,7 +52,10 @@ def train(job: Job, stop: StopRequests, callbacks: Sequence[Callback] = ()) -> N
         setup = set_up(job, saved)
         _introduce(job, setup, saved.step)
         stop.defer()  # an exception at any line could leave W&B's client holding a lock
-        with tracking(job, setup.schedule.steps_per_epoch, saved.step) as tracker:
+        with (
+            setup.arithmetic(),
+            tracking(job, setup.schedule.steps_per_epoch, saved.step) as tracker,
+        ):
             metrics = saved.metrics or _fit(job, setup, stop, tracker, callbacks, saved.step)
             write_json(job.run.files.metrics, metrics, 1)
             tracker.finish(metrics)
@@ -99,6 +104,9 @@ class Setup(NamedTuple):
         if self.device == "cpu":
             return f"{self.processes * torch.get_num_threads()} core(s) of {name}"
         return f"{self.processes} x {name}"
+
+    def arithmetic(self) -> AbstractContextManager[None]:
+        return hardware.true_float32(but_for_cudnn=self.precision == "bf16-mixed")
 
     def trainer(self, job: Job, logger: Logger | bool, callbacks: Sequence[Callback]) -> Trainer:
         trainer = build_trainer(
@@ -155,11 +163,28 @@ def set_up(job: Job, saved: Saved) -> Setup:
         seed=settings.seed,
         teacher_weight=settings.teacher_weight,
         job_tokens=data.train.passage_tokens / epoch.steps_per_epoch / processes * schedule.steps,
+        cuda_graphs=options.cuda_graphs and _can_replay(settings),
     )
-    precision = (
-        hardware.best_precision(device) if options.precision == "auto" else options.precision
+    return Setup(module, data, schedule, device, processes, _precision(settings, device))
+
+
+def _precision(settings: Settings, device: str) -> str:
+    if settings.trainer.precision != "auto":
+        return settings.trainer.precision
+    # Under autocast, cuDNN runs a plain `nn.LSTM` in float16; `layers.recurrent` prevents that.
+    safe = device == "cpu" or settings.reads_with_own_layers
+    return hardware.best_precision(device) if safe else "32-true"
+
+
+def _can_replay(settings: Settings) -> bool:
+    """A CUDA graph would silently skip the Python in a user's model or loss, and miss whatever a
+    callback changes in the model."""
+    return (
+        settings.reads_with_own_layers
+        and not settings.loss.extra
+        and not any(settings.callbacks.values())
+        and not settings.trainer.extra.get("detect_anomaly")
     )
-    return Setup(module, data, schedule, device, processes, precision)
 
 
 def _share_cores(options: TrainerSettings, device: str) -> int:
@@ -203,7 +228,6 @@ def _introduce(job: Job, setup: Setup, resumed_from: int) -> None:
     print(*map(printable, lines), sep="\n", flush=True)
 
 
-@hardware.true_float32()
 def _fit(
     job: Job,
     setup: Setup,

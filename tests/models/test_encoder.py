@@ -158,6 +158,16 @@ def test_an_int8_encoder_scores_as_its_source_and_only_answers(published, kind, 
     assert "can only answer" in train("init_from=small", "data=toy", "logger=csv", status=1)
 
 
+def test_a_reranker_with_one_output_gets_a_head_for_both_ends(published, tmp_path):
+    import transformers
+
+    folder = shutil.copytree(published["wordpiece"][0], tmp_path / "reranker")
+    config = transformers.AutoConfig.from_pretrained(folder, num_labels=1)
+    transformers.AutoModelForSequenceClassification.from_config(config).save_pretrained(folder)
+    scores = Encoder(str(folder))(batch_of(source_of([example(PASSAGE, QUESTION)])))
+    assert not torch.equal(scores.start, scores.end)
+
+
 def test_remote_code_is_never_run_and_odd_models_are_refused(published, tmp_path):
     folder = shutil.copytree(published["wordpiece"][0], tmp_path / "model")
     (folder / "mine.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")

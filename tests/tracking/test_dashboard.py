@@ -16,7 +16,7 @@ def saved_view(server):
     """The newest view's settings, its set of runs, and its panels' configs by title."""
     section = json.loads(list(server.views.values())[-1]["spec"])["section"]
     configs = [p["config"] for s in section["panelBankConfig"]["sections"] for p in s["panels"]]
-    return section["settings"], section["runSets"][0], {c["chartTitle"]: c for c in configs}
+    return section["workspaceSettings"], section["runSets"][0], {c["chartTitle"]: c for c in configs}
 
 
 def test_the_dashboard_is_made_once_then_updated_and_made_again_if_deleted(
@@ -29,7 +29,7 @@ def test_the_dashboard_is_made_once_then_updated_and_made_again_if_deleted(
     assert printed[0] == printed[1] and "/team/qa_lightning" in printed[0]
     assert len(server.views) == 1
     settings, runs, panels = saved_view(server)
-    assert settings["maxRuns"] >= 13 and panels["Final dev F1"]["limit"] >= 13
+    assert settings["linePlot"]["maxRuns"] >= 13 and panels["Final dev F1"]["limit"] >= 13
     assert runs["grouping"] == [{"section": "config", "name": "system.value"}]
     assert len(panels["Hyperparameters and F1"]["columns"]) == 7
     server.views.clear()

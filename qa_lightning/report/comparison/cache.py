@@ -16,7 +16,7 @@ from contextlib import suppress
 from functools import cached_property, partial
 from itertools import compress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from pydantic import TypeAdapter, ValidationError
@@ -36,7 +36,6 @@ from qa_lightning.storage import cache_dir, digest, fingerprint, write_bytes
 CACHE_FORMAT = 1  # raise it when a change to answering gives stored readers other answers
 _CHUNK = 256
 _WARM_UP, _TIMED_SAMPLES, _LONG_ENOUGH = 16, (256, 2048), 2.0  # questions, questions, seconds
-T = TypeVar("T")
 Span = tuple[int, int, float] | None  # start, end and score; None where the reader declined
 
 
@@ -162,7 +161,7 @@ class CachedReader:
         return [(own[0].start, own[0].end, own[0].score) if own else None for own in found]
 
 
-def _remembered(path: Path, shape: Any, compute: Callable[[], T], again: bool = False) -> T:
+def _remembered[T](path: Path, shape: Any, compute: Callable[[], T], again: bool = False) -> T:
     """What the file holds; or, if it is missing or damaged, what `compute` gives, now saved."""
     adapter = TypeAdapter(shape)
     with suppress(FileNotFoundError, ValidationError):
