@@ -112,7 +112,7 @@ def test_make_install_runs_the_chooser_on_a_bare_python_and_again_when_asked(
     first = make()
     assert (f"{FROM}cu126" in first) == on_linux and "-e .[dev]" in first
     assert "pip" not in make()
-    assert (f"{FROM}cu132" in make("TORCH_BUILD=cu132")) == on_linux
+    assert ("cu132 build" in make("TORCH_BUILD=cu132")) == on_linux
 
 
 @pytest.mark.skipif(f"torch=={torch.__version__}".partition("+")[0] != gpus.TORCH, reason="not it")

@@ -3,14 +3,13 @@
 import itertools
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from os import PathLike
 
 import numpy as np
 
 from qa_lightning.answering.answer import Answer
 from qa_lightning.answering.member import Member
-from qa_lightning.answering.skim import answer_skimmed
+from qa_lightning.answering.skim import Pairs, Shortcut, answer_marked, mark
 from qa_lightning.data.encoded import Encoded
 from qa_lightning.data.examples import Example, check_limits, question_type
 from qa_lightning.data.order import scoring_groups
@@ -99,19 +98,21 @@ class Reader:
         decode: str | None = None,
         max_answer_tokens: int | None = None,
         always_answer: bool = False,
-        skim: bool = False,
+        skim: bool | None = None,
+        fast_above: float | None = None,
     ) -> list[Answer]:
         """Up to `top_k` answers, best first, that neither overlap nor repeat each other.
 
         The list is empty for a blank question or passage, and where the reader declines, unless
         `always_answer` is given. A passage that it can't read is an error. With `skim`, it reads
-        only the sentences that `builtin:fast` chooses.
+        only the sentences that `builtin:fast` chooses. `fast_above` skims too, and takes
+        that reader's own answer where it scores above this.
         """
         if isinstance(passage, str) and (reason := self.cannot_read(passage)):
             raise UserError(reason)
         return self.answer_many(
             [(question, passage)], top_k, decode=decode, max_answer_tokens=max_answer_tokens,
-            always_answer=always_answer, skim=skim,
+            always_answer=always_answer, skim=skim, fast_above=fast_above,
         )[0]  # fmt: skip
 
     def answer_many(
@@ -123,7 +124,8 @@ class Reader:
         max_answer_tokens: int | None = None,
         batch_size: int | None = None,
         always_answer: bool = False,
-        skim: bool = False,
+        skim: bool | None = None,
+        fast_above: float | None = None,
     ) -> list[list[Answer]]:
         """`answer` for each (question, passage), in order, and much faster than one at a time.
 
@@ -136,38 +138,56 @@ class Reader:
             if value is not None and value < 1:
                 raise UserError(f"{limit} must be at least 1, not {value}.")
         _check(pairs)
-        if skim:
-            options: dict = {**limits, "decode": decode, "always_answer": always_answer}
-            return answer_skimmed(partial(self.answer_many, **options), pairs)
-        encoded, rule = self._encode(pairs), self._members[0].model.rules[name]
+
+        def answer(pairs: Pairs) -> list[list[Answer]]:
+            encoded, answers = self._encode(pairs), dict[int, list[Answer]]()
+
+            def keep(questions: np.ndarray, opinions: Opinions) -> None:
+                options = top_k, name, max_answer_tokens, always_answer
+                answers.update(self.answers_in(encoded, questions, opinions, *options))
+
+            self.each_group(encoded, keep, batch_size)
+            return [answers.get(number, []) for number in range(len(pairs))]
+
+        shortcut = Shortcut.of(fast_above, skim, top_k, max_answer_tokens)
+        if skim or shortcut:
+            return answer_marked(answer, pairs, mark(pairs, (), shortcut))
+        return answer(pairs)
+
+    def answers_in(
+        self,
+        encoded: Encoded,
+        questions: np.ndarray,
+        opinions: Opinions,
+        top_k: int,
+        decode: str | None,
+        max_answer_tokens: int | None,
+        always_answer: bool,
+    ) -> dict[int, list[Answer]]:
+        """For one group of `each_group`, the answers of those questions that have any."""
+        found = average(list(opinions.values()))
+        rule = self._members[0].model.rules[decode or self.decode]
         longest = max_answer_tokens or self.max_answer_tokens
-        answers: list[list[Answer]] = [[] for _ in pairs]
-
-        def answer_group(questions: np.ndarray, opinions: Opinions) -> None:
-            found = average(list(opinions.values()))
-            best = predictions.decode(
-                rule, found, encoded, questions, longest, self._bare_punctuation
-            )
-            if max_answer_tokens:  # the papers' rules know no limit, so their spans are cut
-                best[:, 1] = np.minimum(best[:, 1], best[:, 0] + longest - 1)
-            chosen = [
-                (row, span)
-                for row, question in enumerate(questions)
-                for span in self._top(found, row, encoded, question, best[row], top_k, longest)
-            ]
-            if not chosen:
-                return
-            rows, spans = map(np.array, zip(*chosen, strict=True))
-            scores, declined = _judge(opinions, found, rows, spans)
-            places = encoded.characters(questions[rows], spans).tolist()
-            for question, (start, end), score, decline in zip(
-                questions[rows].tolist(), places, scores.tolist(), declined, strict=True
-            ):
-                if always_answer or not decline:
-                    text = encoded.examples[question].passage[start:end]
-                    answers[question].append(Answer(text, start, end, score))
-
-        self.each_group(encoded, answer_group, batch_size)
+        best = predictions.decode(rule, found, encoded, questions, longest, self._bare_punctuation)
+        if max_answer_tokens:  # the papers' rules know no limit, so their spans are cut
+            best[:, 1] = np.minimum(best[:, 1], best[:, 0] + longest - 1)
+        chosen = [
+            (row, span)
+            for row, question in enumerate(questions)
+            for span in self._top(found, row, encoded, question, best[row], top_k, longest)
+        ]
+        if not chosen:
+            return {}
+        rows, spans = map(np.array, zip(*chosen, strict=True))
+        scores, declined = _judge(opinions, found, rows, spans)
+        places = encoded.characters(questions[rows], spans).tolist()
+        answers: dict[int, list[Answer]] = {}
+        for question, (start, end), score, decline in zip(
+            questions[rows].tolist(), places, scores.tolist(), declined, strict=True
+        ):
+            if always_answer or not decline:
+                text = encoded.examples[question].passage[start:end]
+                answers.setdefault(question, []).append(Answer(text, start, end, score))
         return answers
 
     def _encode(self, pairs: Sequence[tuple[str, str]]) -> Encoded:

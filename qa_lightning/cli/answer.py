@@ -16,6 +16,7 @@ from qa_lightning.cli.options import (
     Decode,
     Device,
     Encoding,
+    FastAbove,
     MaxTokens,
     NoAnswer,
     Precision,
@@ -56,6 +57,7 @@ def predict(
     top_k: TopK = 1,
     always_answer: AlwaysAnswer = False,
     skim: Skim = None,
+    fast_above: FastAbove = None,
     decode: Decode = None,
     max_answer_tokens: MaxTokens = None,
     batch_size: BatchSize = None,
@@ -81,6 +83,7 @@ def predict(
         "batch_size": batch_size,
         "always_answer": always_answer,
         "skim": skim,
+        "fast_above": fast_above,
     }
     if documents:
         questions = read_questions(file, layout)
@@ -159,6 +162,7 @@ def ask(
     top_k: TopK = 1,
     always_answer: AlwaysAnswer = False,
     skim: Skim = None,
+    fast_above: FastAbove = None,
     max_answer_tokens: MaxTokens = None,
     device: Device = "auto",
     encoding: Encoding = None,
@@ -175,6 +179,7 @@ def ask(
         raise UserError("No answer: the question is blank.")
     options: dict[str, Any] = {
         "max_answer_tokens": max_answer_tokens, "always_answer": always_answer, "skim": skim,
+        "fast_above": fast_above,
     }  # fmt: skip
     name, problems = str(passage[0]), {}
     if whole := (len(passage) == 1 and is_plain_text(passage[0])):

@@ -14,6 +14,7 @@ from qa_lightning.cli.options import (
     Decode,
     Device,
     Encoding,
+    FastAbove,
     MaxTokens,
     NoAnswer,
     Precision,
@@ -31,6 +32,7 @@ def evaluate(
     readers: ReaderPaths,
     file: DataFile,
     skim: Skim = None,
+    fast_above: FastAbove = None,
     decode: Decode = None,
     output: Annotated[Path | None, Option(help="Write official {id: text} predictions.")] = None,
     max_answer_tokens: MaxTokens = None,
@@ -58,7 +60,8 @@ def evaluate(
         max_answer_tokens=max_answer_tokens,
         batch_size=batch_size,
         always_answer=not needs_v2(examples),
-        skim=bool(skim),
+        skim=skim,
+        fast_above=fast_above,
     )
     texts = [found[0].text if found else "" for found in answers]
     passages = [example.passage for example in examples if example.labelled]
@@ -66,12 +69,15 @@ def evaluate(
     scores = {
         **summarize(texts, examples),
         "decode": decode or reader.decode,
-        "skimmed": bool(skim),
+        "skimmed": bool(skim) or fast_above is not None,
+        "fast_above": fast_above,
         "chosen_on_dev": any(model.about.get("chosen_on_dev") for model in reader.models),
         "trained_on": None if seen is None else sum(seen),
         "unreadable": sum(passage in unreadable for passage in passages),
     }
     remarks = []
+    if fast_above is not None:
+        remarks.append(f"builtin:fast gave the answers that it scored above {fast_above}.")
     if seen is None:
         remarks.append("This reader has no record of its training passages, so overlap is unknown.")
     elif any(seen):

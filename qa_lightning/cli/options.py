@@ -49,6 +49,10 @@ Skim = Annotated[
         help="Read only the sentences that builtin:fast chooses; default: from documents only.",
     ),
 ]
+FastAbove = Annotated[
+    float | None,
+    Option(min=0, max=1, help="Skim, and take builtin:fast's own answer if it scores above this."),
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON, with every digit.")]
 
 

@@ -6,7 +6,15 @@ from typing import Annotated
 from typer import Argument, Option
 
 from qa_lightning.cli.documents import open_documents
-from qa_lightning.cli.options import Device, Encoding, Precision, Skim, Trust, load_reader
+from qa_lightning.cli.options import (
+    Device,
+    Encoding,
+    FastAbove,
+    Precision,
+    Skim,
+    Trust,
+    load_reader,
+)
 from qa_lightning.server.listening import TOKEN_VARIABLE, Address, make_server
 
 
@@ -25,6 +33,7 @@ def serve(
         str | None, Option(envvar=TOKEN_VARIABLE, help="A secret that every request must carry.")
     ] = None,
     skim: Skim = None,
+    fast_above: FastAbove = None,
     device: Device = "auto",
     precision: Precision = "auto",
     encoding: Encoding = None,
@@ -37,7 +46,7 @@ def serve(
     with address.bind() as listener:  # first, so that a port in use is known at once
         collection = open_documents(documents, encoding) if documents else None
         loaded = {name: load_reader([name], device, precision, trust) for name in readers}
-        server = make_server(Service(loaded, collection, skim), address)
+        server = make_server(Service(loaded, collection, skim, fast_above), address)
         url = f"http://{address.name}:{listener.getsockname()[1]}/"
         print(f"Serving on {url} (Ctrl+C stops it).", flush=True)
         server.run([listener])

@@ -14,12 +14,13 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from qa_lightning.answering.skim import Rival, answer_skimmed
+from qa_lightning.answering.skim import Shortcut, mark
 from qa_lightning.data.examples import check_limits
 from qa_lightning.documents.answer import DocumentAnswer
 from qa_lightning.documents.cache import private_root
 from qa_lightning.documents.index import Hit, Index, Progress
 from qa_lightning.documents.listing import KINDS, Listing, list_documents
+from qa_lightning.documents.rivals import Contest, best_answers, pairs_and_rivals
 from qa_lightning.errors import UserError
 from qa_lightning.storage import BUILTIN, digest
 
@@ -128,6 +129,7 @@ class Documents:
         top_k: int = 1,
         *,
         skim: bool | None = None,
+        fast_above: float | None = None,
         **options: Any,
     ) -> list[list[DocumentAnswer]]:
         """Each question comes with the name of the document to ask, or None to ask them all.
@@ -141,31 +143,19 @@ class Documents:
                 raise UserError(f"Question {number}: {name} is not among the documents read.")
             check_limits(question, "", f"Question {number}")
         read_unmatched = reader.declines or options.get("always_answer", False)
+        shortcut = Shortcut.of(fast_above, skim, top_k, options.get("max_answer_tokens"))
         if skim is None:
             skim = [model.folder for model in reader.models] != [BUILTIN / "fast"]
         answer: Callable = partial(reader.answer_many, top_k=top_k, **options)
         answers = []
         for first in range(0, len(asked), _AT_ONCE):
-            part = asked[first : first + _AT_ONCE]
-            hits = [self._retrieve(*own, max(PASSAGES, top_k), read_unmatched) for own in part]
-            pairs = [
-                (question, hit.passage.text)
-                for (question, _), own in zip(part, hits, strict=True)
-                for hit in own
-            ]
-            weights = [
-                self._weights(*own, found, reader.declines)
-                for own, found in zip(part, hits, strict=True)
-            ]
-            rivals = [Rival(group, weight) for group, own in enumerate(weights) for weight in own]
-            spans = iter(answer_skimmed(answer, pairs, rivals) if skim else answer(pairs))
-            for found, own in zip(hits, weights, strict=True):
-                candidates = [
-                    DocumentAnswer.of(span, hit.passage, hit.file.name, weight)
-                    for hit, weight in zip(found, own, strict=True)
-                    for span in next(spans)
-                ]
-                answers.append(_distinct(candidates)[:top_k])
+            contests = []
+            for question, name in asked[first : first + _AT_ONCE]:
+                hits = self._retrieve(question, name, max(PASSAGES, top_k), read_unmatched)
+                weights = self._weights(question, name, hits, reader.declines)
+                contests.append(Contest(question, hits, weights))
+            marked = mark(*pairs_and_rivals(contests), shortcut) if skim or shortcut else None
+            answers += best_answers(answer, contests, top_k, marked)
         return answers
 
     def _weights(
@@ -195,19 +185,3 @@ def _listed(questions: Sequence[str]) -> Sequence[str]:
     if isinstance(questions, str):
         raise UserError("Give a list of questions, not one string.")
     return questions
-
-
-def _distinct(candidates: list[DocumentAnswer]) -> list[DocumentAnswer]:
-    """Best first, without those that repeat or overlap a better one of the same document."""
-    kept: list[DocumentAnswer] = []
-    for new in sorted(candidates, key=lambda answer: -answer.score):
-        if not any(
-            old.document == new.document
-            and (
-                old.text.casefold().split() == new.text.casefold().split()
-                or (old.start < new.end and new.start < old.end)
-            )
-            for old in kept
-        ):
-            kept.append(new)
-    return kept

@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
+from qa_lightning.answering.skim import Shortcut
 from qa_lightning.data.examples import surroundings
 from qa_lightning.documents.answer import DocumentAnswer
 from qa_lightning.documents.collection import Documents
@@ -34,9 +35,15 @@ class Busy(Exception):
 
 class Service:
     def __init__(
-        self, readers: Mapping[str, "Reader"], documents: Documents | None, skim: bool | None = None
+        self,
+        readers: Mapping[str, "Reader"],
+        documents: Documents | None,
+        skim: bool | None = None,
+        fast_above: float | None = None,
     ) -> None:
-        self._readers, self._documents, self._skim = readers, documents, skim
+        Shortcut.of(fast_above, skim, 1, None)  # refused now, not at each request
+        self._readers, self._documents = readers, documents
+        self._skimming: dict[str, Any] = {"skim": skim, "fast_above": fast_above}
         self._queue: deque[tuple[Question, asyncio.Future]] = deque()
         self._waiting, self._refresh_at = 0, 0.0
         self._draining: asyncio.Task | None = None
@@ -134,13 +141,13 @@ class Service:
         if self._documents is not None and group[0].passage is None:
             texts = [asked.question for asked in group]
             found = self._documents.answer_many(
-                reader, texts, top_k, always_answer=always, skim=self._skim
+                reader, texts, top_k, always_answer=always, **self._skimming
             )
             unreadable = len(self._documents.unreadable_by(reader))
             note = f"{unreadable:,} document(s) are in a script that this reader can't read."
             return [(answers, note if unreadable else None) for answers in found]
         pairs = [(asked.question, asked.passage or "") for asked in group]
-        spans = reader.answer_many(pairs, top_k, always_answer=always, skim=bool(self._skim))
+        spans = reader.answer_many(pairs, top_k, always_answer=always, **self._skimming)
         return [
             (
                 [DocumentAnswer.in_text(span, passage, None) for span in own],

@@ -49,7 +49,7 @@ def test_a_run_that_starts_from_it_needs_no_path_to_the_package(train):
 def test_skimming_keeps_the_answers_sentence_and_all_of_what_it_cannot_read():
     russian = "Мельницу построили в 1824 году. Река разливается зимой."
     pairs = [("When was the mill built?", text) for text in (MILL, russian, " ")]
-    ((begin, end),), whole, _ = skim.marked_ranges(pairs)
+    ((begin, end),), whole, _ = (own.ranges for own in skim.mark(pairs))
     assert MILL[begin:end] == "The mill was built in 1824 by Thomas Reed."
     assert whole == [(0, len(russian))]
 
@@ -87,13 +87,30 @@ def test_documents_are_skimmed_unless_told_otherwise(toy_run, data_dir, monkeypa
         return answer_many(pairs, **options)
 
     monkeypatch.setattr(reader, "answer_many", watched)
+    firsts = []
     for options in ({}, {"skim": False}):
+        shown.clear()
         documents.answer(reader, "How much is the rent for the warehouse?", **options)
-    assert "4,200 euros" in shown[0] and len(shown[0]) < len(shown[1]) / 2
+        firsts.append(shown[0])
+    assert "4,200 euros" in firsts[0] and len(firsts[0]) < len(firsts[1])
+
+
+def test_the_fast_readers_answer_stands_only_where_it_is_sure(toy_run, fast, command):
+    reader, question = Reader.load(toy_run), "Who built the mill?"
+    (sure,) = fast.answer(question, MILL)
+    assert reader.answer(question, MILL, fast_above=sure.score - 0.01) == [sure]
+    skimmed = reader.answer(question, MILL, skim=True)
+    assert reader.answer(question, MILL, fast_above=sure.score + 0.01) == skimmed != [sure]
+    assert reader.answer(question, MILL, fast_above=0, max_answer_tokens=1) != [sure]
+    rent = ["How much is the rent for the warehouse?", "--passage", EXAMPLES / "documents"]
+    assert command("ask", toy_run, *rent, "--fast-above", 0.5).startswith("4,200 euros  (score 0.9")
+    assert "--no-skim" in command("ask", toy_run, *rent, "--fast-above", 1, "--no-skim", status=1)
+    with pytest.raises(ValueError, match="from 0 to 1"):
+        reader.answer(question, MILL, fast_above=80)
 
 
 def test_every_command_skims(toy_run, command, monkeypatch):
-    monkeypatch.setattr(skim, "marked_ranges", lambda pairs, _: [[(0, 1)] for _ in pairs])
+    monkeypatch.setattr(skim, "_around", lambda *_: [(0, 1)])
     dev, options = toy_run / "dev.json.gz", ["--skim", "--json"]
     assert json.loads(command("evaluate", toy_run, dev, *options))["f1"] == 0
     command("predict", toy_run, EXAMPLES / "questions.csv", "--skim", "--output", "a.jsonl")

@@ -16,7 +16,11 @@ def saved_view(server):
     """The newest view's settings, its set of runs, and its panels' configs by title."""
     section = json.loads(list(server.views.values())[-1]["spec"])["section"]
     configs = [p["config"] for s in section["panelBankConfig"]["sections"] for p in s["panels"]]
-    return section["workspaceSettings"], section["runSets"][0], {c["chartTitle"]: c for c in configs}
+    return (
+        section["workspaceSettings"],
+        section["runSets"][0],
+        {c["chartTitle"]: c for c in configs},
+    )
 
 
 def test_the_dashboard_is_made_once_then_updated_and_made_again_if_deleted(
