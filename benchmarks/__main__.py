@@ -2,16 +2,27 @@
 
 import argparse
 import tempfile
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import torch
 
-from benchmarks import answering, commands, documents, serving, skimming, steps, training
-from benchmarks.harness import Bench
+from benchmarks import (
+    answering,
+    commands,
+    documents,
+    fine_tuning,
+    serving,
+    skimming,
+    steps,
+    training,
+)
+from benchmarks.harness import Bench, Rows
 from qa_lightning import hardware, process
 from qa_lightning.errors import exit_on_user_error
 
-PARTS = {
+PARTS: dict[str, Callable[[Bench], Rows]] = {
     "training": training.against_reference,
     "rows": training.other_rows,
     "startup": commands.startup,
@@ -19,13 +30,16 @@ PARTS = {
     "memory": commands.memory,
     "answering": answering.interfaces,
 }
-ON_REQUEST = {
+ON_REQUEST: dict[str, Callable[[Bench], Rows]] = {
     "table1": commands.table1,
     "kernels": steps.kernels,
     "gpu_memory": steps.gpu_memory,
     "documents": answering.long_documents,
     "distilbert": answering.against_distilbert,
+    "trainer": fine_tuning.against_trainer,
+    "int8": skimming.int8_against_source,
     "index": documents.index,
+    "large_index": partial(documents.index, pages=100_000),
     "retrieval": documents.retrieval,
     "skim": skimming.given_the_passage,
     "folder": skimming.from_a_folder,

@@ -24,7 +24,7 @@ from qa_lightning.errors import UserError
 from qa_lightning.spans.official import summarize
 from tests.documents.making import pdf
 
-_PAGES, _PAGES_PER_FILE, _PAGE_LINES = 10_000, 20, 42  # a page has about 3,000 characters
+_PAGES_PER_FILE, _PAGE_LINES = 20, 42  # a page has about 3,000 characters
 _WEIGHTS = (0, 0.1, 0.25, 0.5, 1, 2, 100)
 _INDEX = "import sys, qa_lightning; qa_lightning.Documents.open(sys.argv[1])"
 
@@ -74,17 +74,17 @@ def _peak_bytes(*command: object) -> int:
     return peak
 
 
-def index(bench: Bench) -> Rows:
+def index(bench: Bench, pages: int = 10_000) -> Rows:
     """PDFs of SQuAD's training paragraphs, which are repeated until they fill the pages."""
     reader, examples = load_reader(bench), bench.data.train.examples
     lines = itertools.cycle(
         line for text in {e.passage: 0 for e in examples} for line in textwrap.wrap(text, 80)
     )
-    page_count = _PAGES // 100 if bench.rehearse else _PAGES
+    page_count = pages // 100 if bench.rehearse else pages
 
     def write(name: int) -> None:
-        pages = ("\n".join(itertools.islice(lines, _PAGE_LINES)) for _ in range(_PAGES_PER_FILE))
-        (folder / f"{name}.pdf").write_bytes(pdf(*pages))
+        texts = ("\n".join(itertools.islice(lines, _PAGE_LINES)) for _ in range(_PAGES_PER_FILE))
+        (folder / f"{name}.pdf").write_bytes(pdf(*texts))
 
     (folder := bench.folder()).mkdir()
     for number in range(page_count // _PAGES_PER_FILE):

@@ -23,7 +23,8 @@ from qa_lightning.spans.official import score_answers
 
 ROBERTA, TINY = "deepset/roberta-base-squad2", "deepset/tinyroberta-squad2"
 DISTILBERT = "distilbert/distilbert-base-cased-distilled-squad"
-_EVERY, _EVERY_FROM_FOLDER = 5, 15
+_EVERY, _EVERY_FROM_FOLDER = 5, 10
+_FAST_ABOVE = 0.8
 
 
 @cache
@@ -70,12 +71,23 @@ def _race(
 def given_the_passage(bench: Bench) -> Rows:
     examples = _halves(bench)[1][::_EVERY]
     for peer, ours in ((ROBERTA, ROBERTA), (DISTILBERT, TINY)):
+        answer = _int8(ours, bench.scratch).answer_many
         ways: dict[str, Callable[..., list]] = {
             peer: _int8(peer, bench.scratch).answer_many,
-            f"{ours}, skimming": partial(_int8(ours, bench.scratch).answer_many, skim=True),
+            f"{ours}, skimming": partial(answer, skim=True),
+            f"the same, --fast-above {_FAST_ABOVE}": partial(answer, fast_above=_FAST_ABOVE),
             "builtin:fast": Reader.load("builtin:fast").answer_many,
         }
         yield from _race(bench, examples, _pairs(examples), ways)
+
+
+def int8_against_source(bench: Bench) -> Rows:
+    examples = _halves(bench)[1][::_EVERY]
+    ways: dict[str, Callable[..., list]] = {
+        f"{ROBERTA} in float32": Reader.load(f"hf:{ROBERTA}", precision="32-true").answer_many,
+        "its int8 export": _int8(ROBERTA, bench.scratch).answer_many,
+    }
+    yield from _race(bench, examples, _pairs(examples), ways)
 
 
 def from_a_folder(bench: Bench) -> Rows:
@@ -85,7 +97,8 @@ def from_a_folder(bench: Bench) -> Rows:
     with own_cache(bench):
         whole = Documents.open(folder := articles_as_folder(bench, even + odd))
         ways: dict[str, Callable[..., list]] = {
-            f"from the folder, {ROBERTA}": partial(whole.answer_many, strong, skim=False),
+            # Asking for two answers makes it read all five passages, as the usual way does.
+            f"from the folder, {ROBERTA}": partial(whole.answer_many, strong, top_k=2, skim=False),
             "the same, skimming": partial(whole.answer_many, strong),
             "builtin:fast": partial(whole.answer_many, fast),
         }

@@ -112,7 +112,7 @@ def mark(
     best: dict[int, float] = defaultdict(float)
     for number, own in chances.items():
         best[rivals[number].group] = max(best[rivals[number].group], own.max())
-    starts_of, kept = functools.cache(sentence_starts), []
+    starts_of, kept = functools.cache(sentence_starts), list[Ranges]()
     for number, (_, passage) in enumerate(pairs):
         if number in sure:
             kept.append([])

@@ -1,6 +1,5 @@
 """Rows of a batch as a transformer's word pieces."""
 
-import functools
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -9,7 +8,7 @@ from tokenizers import Tokenizer
 
 from qa_lightning.data.batches import RowText
 from qa_lightning.data.cleaning import clean
-from qa_lightning.data.scripts import vocabulary_covers
+from qa_lightning.data.scripts import PieceScripts
 from qa_lightning.errors import UserError
 
 _MOST_PIECES = 512
@@ -33,8 +32,8 @@ class PieceTokenizer:
 
     def __init__(self, definition: str, longest: int, padding: int) -> None:
         self.longest, self.padding = longest, padding
-        self._covered: dict[str, bool] = {}
         self.tokenizer: Any = Tokenizer.from_str(definition)
+        self.covers = PieceScripts(self.tokenizer).covers
         self.tokenizer.no_padding()
         self.tokenizer.no_truncation()
         sample = self.tokenizer.encode("a", "b")
@@ -57,15 +56,6 @@ class PieceTokenizer:
         # RoBERTa's positions start after its padding id.
         longest = min(positions - 2 * bool(padding), _MOST_PIECES)
         return cls(definition["tokenizer"], longest, padding)
-
-    @functools.cached_property
-    def _vocabulary(self) -> list[str]:
-        return self.tokenizer.decode_batch([[i] for i in range(self.tokenizer.get_vocab_size())])
-
-    def covers(self, script: str) -> bool:
-        if script not in self._covered:
-            self._covered[script] = vocabulary_covers(self._vocabulary, script)
-        return self._covered[script]
 
     def _split(self, text: str) -> tuple[list[int], np.ndarray]:
         """Pieces of the clean words, with their places in the unaltered text."""

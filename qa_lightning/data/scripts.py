@@ -3,7 +3,7 @@
 import functools
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from typing import Any
 
 LATIN = "Latin"
 _EAST_ASIAN = dict.fromkeys(("Cjk", "Hiragana", "Katakana"), "Chinese or Japanese")
@@ -27,7 +27,17 @@ def main_script(text: str) -> str:
     return max(letters, key=letters.__getitem__, default=LATIN)
 
 
-def vocabulary_covers(pieces: Iterable[str], script: str) -> bool:
-    """Whether a subword vocabulary has words of this script, and not merely its alphabet."""
-    counts = Counter(map(main_script, pieces))
-    return counts[script] >= min(1000, counts.total() / 10)
+class PieceScripts:
+    """The scripts of a subword vocabulary, which is decoded only if a text needs it."""
+
+    def __init__(self, tokenizer: Any) -> None:
+        self._tokenizer = tokenizer
+
+    @functools.cached_property
+    def _counts(self) -> Counter[str]:
+        indices = range(self._tokenizer.get_vocab_size())
+        return Counter(main_script(self._tokenizer.decode([index])) for index in indices)
+
+    def covers(self, script: str) -> bool:
+        """Whether it has words of this script, and not merely its alphabet."""
+        return self._counts[script] >= min(1000, self._counts.total() / 10)

@@ -65,7 +65,8 @@ def best_answers(
     read(firsts, marked)
     read([n for n in others if top_k > 1 or rivals[n].weight >= best(n)], marked)
     if marked:
-        read([n for n in firsts if best(n) < SECOND_LOOK * rivals[n].weight], None)
+        in_part = [n for n in firsts if marked[n].ranges != [(0, len(pairs[n][1]))]]
+        read([n for n in in_part if best(n) < SECOND_LOOK * rivals[n].weight], None)
     return [_distinct([each for own in by.values() for each in own])[:top_k] for by in found]
 
 

@@ -1,6 +1,5 @@
 """Static word vectors of any width, from the input embeddings of a general pretrained model."""
 
-import functools
 import json
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,7 +10,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 from tokenizers import Tokenizer
 
-from qa_lightning.data.scripts import vocabulary_covers
+from qa_lightning.data.scripts import PieceScripts
 from qa_lightning.data.vectors.base import VECTOR_LENGTH, StoredVectors, mapped_arrays
 from qa_lightning.errors import UserError
 from qa_lightning.storage import cached, digest, fingerprint, read_json, write_bytes
@@ -71,12 +70,12 @@ class HubVectors(StoredVectors):
 
     def __init__(self, path: Path, recipe: dict[str, Any]) -> None:
         super().__init__(path, recipe)
-        self._covered: dict[str, bool] = {}
         self._arrays = mapped_arrays(path)
         self.pieces = self._arrays["pieces"]
         tokenizer: Any = Tokenizer.from_str(self._arrays["tokenizer"].tobytes().decode())
         # tokenizers 1.0 encodes only once compiled; transformers still pins its users to 0.x.
         self.tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+        self._scripts = PieceScripts(self.tokenizer)
 
     @classmethod
     def build(cls, model: str, dim: int) -> Self:
@@ -96,14 +95,8 @@ class HubVectors(StoredVectors):
 
         return cached(cls.cache_name(key), convert, lambda path: cls(path, recipe))
 
-    @functools.cached_property
-    def _vocabulary(self) -> list[str]:
-        return [self.tokenizer.decode([index]) for index in range(len(self.pieces))]
-
     def covers(self, script: str, words: Sequence[str]) -> bool:
-        if script not in self._covered:
-            self._covered[script] = vocabulary_covers(self._vocabulary, script)
-        return self._covered[script]
+        return self._scripts.covers(script)
 
     def lookup(self, words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         table = np.empty((len(words), self.dim), np.float16)
