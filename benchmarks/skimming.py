@@ -122,8 +122,10 @@ def robustness(bench: Bench) -> Rows:
     casual = [(without_question_mark(e.question).lower(), e.passage) for e in dev]
     casual_f1 = _f1(reader.answer_many(casual, always_answer=True), dev).mean()
     yield "F1; in lower case, with no question mark", f"{f1.mean():.1f}; {casual_f1:.1f}"
-    gaps = np.bincount((10 * scores).astype(int).clip(max=9), scores - (f1 >= RIGHT_FROM_F1))
-    yield "Calibration error, over ten bins of the score", f"{np.abs(gaps).sum() / len(dev):.3f}"
+    first_only = _f1(answers, [e._replace(references=e.references[:1]) for e in dev])
+    for name, own in (("any reference", f1), ("the first reference", first_only)):
+        gaps = np.bincount((10 * scores).astype(int).clip(max=9), scores - (own >= RIGHT_FROM_F1))
+        yield f"Calibration error in ten bins, by {name}", f"{np.abs(gaps).sum() / len(dev):.3f}"
     articles = {t: list({e.passage: 0 for e in own}) for t, own in itertools.groupby(dev, _title)}
     random = np.random.default_rng(0)
     elsewhere = [
