@@ -66,7 +66,7 @@ trainer:
   accelerator: auto    # or cpu, gpu
   devices: null        # more than one trains with DDP
   cpu_processes: 1     # `devices` for a run on the CPU outside a sweep
-  cuda_graphs: true    # on one GPU, for the built-in readers on word vectors
+  cuda_graphs: false   # with Triton kernels, on one GPU; not yet run on one
   threads: null
   checkpoint_minutes: 3.0
   log_every_n_steps: 50

@@ -31,15 +31,9 @@ def cpu_has_bf16() -> bool:
     return native and has_onednn_bf16()
 
 
-def _gpus_have_bf16() -> bool:
-    """Cards do from Ampere on."""
-    return min((card.capability or 0 for card in visible_gpus()), default=0) >= 80
-
-
 def best_precision(device_type: str) -> str:
     """Lightning's name for the fastest precision that is known to be safe on this device."""
-    has_bf16 = cpu_has_bf16() if device_type == "cpu" else _gpus_have_bf16()
-    return "bf16-mixed" if has_bf16 else "32-true"
+    return "bf16-mixed" if device_type == "cpu" and cpu_has_bf16() else "32-true"
 
 
 def best_device(accelerator: str = "auto", count: int = 1, *, strict: bool = True) -> str:

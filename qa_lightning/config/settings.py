@@ -90,7 +90,7 @@ class TrainerSettings(Open):
     accelerator: Literal["auto", "cpu", "gpu", "cuda"]
     devices: Count | None
     cpu_processes: Count
-    cuda_graphs: bool = True
+    cuda_graphs: bool = False
     threads: Count | None
     checkpoint_minutes: Annotated[float, Field(ge=0)]
     log_every_n_steps: Count

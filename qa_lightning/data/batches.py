@@ -46,10 +46,7 @@ class BatchOf[Array: "np.ndarray | torch.Tensor"]:
         import torch
 
         def move(array: Any) -> torch.Tensor:
-            tensor = torch.as_tensor(array)
-            if tensor.is_cpu and torch.device(device).type == "cuda":
-                tensor = tensor.pin_memory()  # or the copy would wait for the step before
-            return tensor.to(device, non_blocking=non_blocking)
+            return torch.as_tensor(array).to(device, non_blocking=non_blocking)
 
         moved = {k: move(v) for k, v in vars(self).items() if hasattr(v, "shape")}
         fields: dict[str, Any] = vars(self) | moved | {"words": Words(*map(move, self.words))}

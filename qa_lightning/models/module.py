@@ -34,7 +34,8 @@ class SpanModule(LightningModule):
     teacher_weight: distillation's share of the loss, where the data has a teacher.
     job_tokens: the passage tokens that this process will train on, which decide whether compiling
         kernels pays; by default, a guess from the first batch.
-    cuda_graphs: on one GPU, replay each step; `models.cuda_graphs` says when that is safe.
+    cuda_graphs: on one GPU, replay each step, with Triton's kernels in it; `models.cuda_graphs`
+        says when that is safe.
     """
 
     def __init__(
@@ -94,7 +95,7 @@ class SpanModule(LightningModule):
         return int(self.trainer.estimated_stepping_batches)
 
     def _summed_losses(self, batch: Batch) -> Tensor:
-        with kernels.for_job(self.job_tokens or 0):
+        with kernels.for_job(self.job_tokens or 0, on_gpu=self.cuda_graphs):
             scores = self.model(batch)
         objective = self.loss(scores, batch)
         if batch.teacher is not None:

@@ -49,6 +49,10 @@ def _trainable(model: nn.Module) -> list[nn.Parameter]:
     return [parameter for parameter in model.parameters() if parameter.requires_grad]
 
 
+def _fused(model: nn.Module) -> bool | None:
+    return next(model.parameters()).device.type == "cpu" or None
+
+
 def _matrices_and_rest(model: nn.Module) -> tuple[list[nn.Parameter], list[nn.Parameter]]:
     """The rest are biases, gains and tables of vectors."""
     tables = {module.weight for module in model.modules() if isinstance(module, nn.Embedding)}
@@ -62,21 +66,21 @@ def _matrices_and_rest(model: nn.Module) -> tuple[list[nn.Parameter], list[nn.Pa
 
 def _adam(model: nn.Module, **options: Any) -> Optimizer:
     """Its weight decay is an L2 penalty on every weight."""
-    return Adam(_trainable(model), fused=True, **options)
+    return Adam(_trainable(model), fused=_fused(model), **options)
 
 
 def _adamw(model: nn.Module, **options: Any) -> Optimizer:
     """Its weight decay is decoupled, and on the matrices alone."""
     matrices, rest = _matrices_and_rest(model)
     groups: list[dict] = [{"params": matrices}, {"params": rest, "weight_decay": 0.0}]
-    return AdamW(groups, fused=True, **options)
+    return AdamW(groups, fused=_fused(model), **options)
 
 
 def _muon(model: nn.Module, lr: float, **options: Any) -> Optimizer:
     """Muon, with decoupled weight decay, for the matrices; Adam for the rest."""
     matrices, rest = _matrices_and_rest(model)
     muon = Muon(matrices, lr, adjust_lr_fn="match_rms_adamw", **options)
-    return MuonAndAdam(muon, Adam(rest, lr, fused=True))
+    return MuonAndAdam(muon, Adam(rest, lr, fused=_fused(model)))
 
 
 OPTIMIZERS: dict[str, Callable[..., Optimizer]] = {"adam": _adam, "adamw": _adamw, "muon": _muon}

@@ -165,15 +165,10 @@ def set_up(job: Job, saved: Saved) -> Setup:
         job_tokens=data.train.passage_tokens / epoch.steps_per_epoch / processes * schedule.steps,
         cuda_graphs=options.cuda_graphs and _can_replay(settings),
     )
-    return Setup(module, data, schedule, device, processes, _precision(settings, device))
-
-
-def _precision(settings: Settings, device: str) -> str:
-    if settings.trainer.precision != "auto":
-        return settings.trainer.precision
-    # Under autocast, cuDNN runs a plain `nn.LSTM` in float16; `layers.recurrent` prevents that.
-    safe = device == "cpu" or settings.reads_with_own_layers
-    return hardware.best_precision(device) if safe else "32-true"
+    precision = (
+        hardware.best_precision(device) if options.precision == "auto" else options.precision
+    )
+    return Setup(module, data, schedule, device, processes, precision)
 
 
 def _can_replay(settings: Settings) -> bool:

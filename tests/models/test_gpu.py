@@ -70,7 +70,7 @@ def test_gpu_kernels_equal_torchs_calls(shape, dtype):
         torch.testing.assert_close(gpu_pooling.scores_gradient(wins, pool), exact.to(dtype))
     scores[0, 0, 0] = math.nan
     assert gpu_pooling.shifted_max(scores, shift)[0].isnan().sum() == 1
-    with kernels.for_job(math.inf):
+    with kernels.for_job(math.inf, on_gpu=True):
         assert kernels.serve_on_gpu(scores)
 
 
@@ -84,7 +84,7 @@ def test_gpu_graphs_follow_new_batches_weights_and_seeds(name, bf16):
     torch.manual_seed(0)
     vectors = {"dim": 8, "has_unknown": True}
     model = kind(**arguments | {"hidden": 100, "dropout": 0.2}, vectors=vectors)
-    module = SpanModule(model, job_tokens=math.inf).cuda()
+    module = SpanModule(model, job_tokens=math.inf, cuda_graphs=True).cuda()
     graphs = CudaGraphs(module.losses, list(module.parameters()))
     for step in range(8):
         lengths = [(140 - 50 * (step % 2) - row % 7, 3 + row % 9) for row in range(64)]

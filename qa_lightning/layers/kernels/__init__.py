@@ -15,26 +15,27 @@ from torch import Tensor
 WORTHWHILE_TOKENS = 500_000
 """Passage tokens in a job from which the kernels save more time than compiling them takes."""
 
-_in_use = ContextVar("kernels_in_use", default=False)
+_devices = ContextVar[tuple[str, ...]]("devices_with_kernels", default=())
 
 
 @contextlib.contextmanager
-def for_job(tokens: float) -> Iterator[None]:
+def for_job(tokens: float, on_gpu: bool = False) -> Iterator[None]:
     """Uses the kernels within, if a job of this many passage tokens repays them."""
-    before = _in_use.set(tokens >= WORTHWHILE_TOKENS)
+    devices = ("cpu", "cuda") if on_gpu else ("cpu",)
+    before = _devices.set(devices if tokens >= WORTHWHILE_TOKENS else ())
     try:
         yield
     finally:
-        _in_use.reset(before)
+        _devices.reset(before)
 
 
 def serve(tensor: Tensor) -> bool:
-    return _in_use.get() and tensor.device.type == "cpu" and tensor.dtype != torch.float16
+    return "cpu" in _devices.get() and tensor.is_cpu and tensor.dtype != torch.float16
 
 
 def serve_on_gpu(tensor: Tensor) -> bool:
     suits = tensor.is_cuda and tensor.dtype in (torch.float32, torch.bfloat16)
-    return _in_use.get() and suits and _triton_works(tensor.device)
+    return "cuda" in _devices.get() and suits and _triton_works(tensor.device)
 
 
 @functools.cache
