@@ -45,6 +45,7 @@ data:
   crop_until: null     # the share of the run after which passages are whole again
   distractors: 0.0     # the share of questions also asked of a passage that lacks their answer
   casual: 0.0          # the share of questions put in lower case, and that lose their question mark
+  unanswerable_share: null  # the share that calibration expects; by default, as in train
   holdout: null        # score on this share of train's documents, in place of dev
   question_type: null  # train on one type alone: what, how, who, when, which, where, why, other
 

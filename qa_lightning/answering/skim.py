@@ -21,7 +21,7 @@ from qa_lightning.errors import UserError
 if TYPE_CHECKING:
     from qa_lightning.answering.reader import Opinions, Reader
 
-SHARE, REACH = 0.15, 15
+SHARE, REACH = 0.08, 15
 SHARE_AMONG_RIVALS = 0.05  # the fast reader is worse at choosing among passages than within one
 _GAP = " "  # stands for what was skipped
 

@@ -54,6 +54,7 @@ class Data(Section):
     crop_until: Share | None = None
     distractors: Share = 0.0
     casual: Share = 0.0
+    unanswerable_share: Annotated[float, Field(gt=0, lt=1)] | None = None
     holdout: Annotated[float, Field(gt=0, lt=1)] | None
     question_type: Literal[QUESTION_TYPES] | None  # type: ignore[valid-type]
 

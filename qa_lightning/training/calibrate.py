@@ -13,7 +13,9 @@ from qa_lightning.spans.scores import Distributions
 
 
 @torch.no_grad()
-def calibrate(model: SpanModel, source: Source) -> Calibration:
+def calibrate(
+    model: SpanModel, source: Source, unanswerable_share: float | None = None
+) -> Calibration:
     encoded, columns = source.encoded, []
     labelled = np.array([example.labelled for example in encoded.examples])
     for questions in scoring_groups(encoded, None, labelled, source.windowing):
@@ -27,4 +29,5 @@ def calibrate(model: SpanModel, source: Source) -> Calibration:
         unanswerable = [example.unanswerable for example in examples]
         span, presence = predictions.evidence(found, np.arange(len(questions)), spans)
         columns.append(np.stack([span, presence, f1, unanswerable])[:, np.isfinite(span)])
-    return Calibration.fit(*np.concatenate(columns, 1))
+    span, presence, f1, lacking = np.concatenate(columns, 1)
+    return Calibration.fit(span, presence, f1, lacking, unanswerable_share)

@@ -22,8 +22,8 @@ from qa_lightning.spans.losses import LOSSES, Loss, NegativeSampling
 
 
 def dataset(settings: Settings) -> Dataset:
-    batching = {"batch_size", "crop", "crop_until", "distractors", "casual"}
-    values = settings.data.model_dump(exclude=batching, exclude_none=True)
+    training = {"batch_size", "crop", "crop_until", "distractors", "casual", "unanswerable_share"}
+    values = settings.data.model_dump(exclude=training, exclude_none=True)
     values["columns"] = {field: name for field, name in values["columns"].items() if name}
     return Dataset(**values)
 

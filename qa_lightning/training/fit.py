@@ -245,7 +245,8 @@ def _fit(
     if len(data.calibration):
         with trainer.precision_plugin.forward_context():
             model = module.model.to(trainer.strategy.root_device)
-            model.calibration = calibrate(model, data.source(data.calibration))
+            share = job.settings.data.unanswerable_share
+            model.calibration = calibrate(model, data.source(data.calibration), share)
     if len(data.calibration) or not predictions.are_final(trainer, len(data.dev)):
         trainer.limit_val_batches = 1.0
         trainer.validate(module, data, verbose=False)

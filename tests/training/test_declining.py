@@ -74,6 +74,32 @@ def test_a_calibration_recovers_known_probabilities_and_the_best_threshold():
     assert Calibration.fit(span, presence, 100.0 * right, np.zeros(4000)).threshold == 0
 
 
+def test_expecting_more_unanswerable_questions_is_the_same_as_having_more():
+    random = np.random.default_rng(0)
+    lacking = np.arange(900) < 300
+    span, presence = -random.exponential(1, 900), random.normal(2 - 2 * lacking, 2)
+    columns = span, presence, 100.0 * (~lacking & (random.random(900) < 0.8)), lacking
+    doubled = Calibration.fit(*(np.append(column, column[:300]) for column in columns))
+    weighted = Calibration.fit(*columns, expected_share=0.5)
+    assert weighted.weights == pytest.approx(doubled.weights, abs=0.01)
+    declined = [
+        judge(span, presence, c)[1].mean() for c in (weighted, doubled, Calibration.fit(*columns))
+    ]
+    assert declined[0] == pytest.approx(declined[1], abs=0.01) and declined[0] > declined[2] + 0.05
+
+
+def test_a_doubtful_span_is_given_where_an_answer_is_surely_there():
+    # Questions that surely have an answer, of which 30% are got right; then toss-ups with a sure
+    # span, of which 40% have one. The first kind scores lower, but only the second gains by declining.
+    first = np.arange(200) < 100
+    span, presence = np.where(first, np.log(0.3), 0), np.where(first, 9, np.log(0.4 / 0.6))
+    right = np.arange(200) % 10 < np.where(first, 3, 4)
+    jitter = np.random.default_rng(0).normal(0, 1e-3, 200)
+    calibration = Calibration.fit(span, presence + jitter, 100.0 * right, ~first & ~right)
+    scores, declined = judge(span, presence, calibration)
+    assert scores[0] < scores[-1] and declined.tolist() == (~first).tolist()
+
+
 def test_without_a_calibration_it_declines_where_no_answer_outscores_the_span():
     scores, declined = judge(np.log([0.5, 0.5]), np.log([3.0, 1.5]), None)
     assert scores == pytest.approx([0.5 * 3 / 4, 0.5 * 1.5 / 2.5]) and declined.tolist() == [0, 1]
