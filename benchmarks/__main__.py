@@ -58,6 +58,7 @@ def main() -> None:
         "--run", default="builtin:fast", help="the reader, for the parts that answer"
     )
     parser.add_argument("--rehearse", action="store_true", help="toy data, to try the commands")
+    parser.add_argument("--cuda-graphs", action="store_true", help="train with trainer.cuda_graphs")
     options = parser.parse_args()
     every = PARTS | ON_REQUEST
     for name in set(options.parts) - set(every):
@@ -66,8 +67,9 @@ def main() -> None:
         device = hardware.best_device(options.device)
         precision = options.precision.replace("auto", hardware.best_precision(device))
         bench = Bench(
-            Path(scratch), device, precision, options.batch_size, options.run, options.rehearse
-        )
+            Path(scratch), device, precision, options.batch_size, options.run, options.rehearse,
+            options.cuda_graphs,
+        )  # fmt: skip
         print(
             f"{hardware.device_name(device)}, {process.cores()} cores, torch {torch.__version__}, "
             f"{precision}, batch {bench.batch_size}{', toy data' * bench.rehearse}\n"

@@ -31,6 +31,7 @@ class Bench:
     batch_size: int
     run: str
     rehearse: bool
+    cuda_graphs: bool
 
     def folder(self) -> Path:
         return self.scratch / uuid.uuid4().hex[:8]
@@ -56,6 +57,7 @@ class Bench:
             *(["data=toy"] if self.rehearse else []),
             f"trainer.accelerator={self.device}",
             f"trainer.precision={self.precision}",
+            f"trainer.cuda_graphs={self.cuda_graphs}",
             "logger.mode=offline",
             f"out={self.folder()}",
             *more,

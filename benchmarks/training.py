@@ -13,7 +13,6 @@ from hydra import compose, initialize_config_dir
 from lightning import Callback
 
 from benchmarks.harness import Bench, Rows
-from qa_lightning import hardware
 from qa_lightning.config import CONF_DIR
 from qa_lightning.data import windows
 from qa_lightning.data.batches import Batch, Source
@@ -71,13 +70,13 @@ def measure(
     with initialize_config_dir(str(CONF_DIR), version_base="1.3"):
         job = make_job(compose("config", overrides), overrides)
     job, clock = prepare(job, bench.folder(), "benchmark"), _Clock(bench)
-    with contextlib.redirect_stdout(io.StringIO()), claim_folder(job), hardware.true_float32():
+    with contextlib.redirect_stdout(io.StringIO()), claim_folder(job):
         setup = set_up(job, Saved())
         schedule = replace(setup.schedule, check_every=setup.schedule.steps)  # one pass over dev
         setup, _ = setup._replace(schedule=schedule), setup.data.dev_source
         if steps > _WARM_UP + 10:
             _warm_kernels(bench, setup)
-        with tracking(job, schedule.steps_per_epoch, 0) as tracker:
+        with setup.arithmetic(), tracking(job, schedule.steps_per_epoch, 0) as tracker:
             trainer = setup.trainer(job, tracker, [Progress(job.run, schedule), clock])
             trainer.limit_val_batches = 1.0 if score else 0
             trainer.fit(setup.module, setup.data)
