@@ -89,8 +89,8 @@ def test_expecting_more_unanswerable_questions_is_the_same_as_having_more():
 
 
 def test_a_doubtful_span_is_given_where_an_answer_is_surely_there():
-    # Questions that surely have an answer, of which 30% are got right; then toss-ups with a sure
-    # span, of which 40% have one. The first kind scores lower, but only the second gains by declining.
+    # The first hundred surely have an answer, and 30% are got right. The rest have a sure span,
+    # but only 40% have an answer. The first score lower, but only the rest gain by declining.
     first = np.arange(200) < 100
     span, presence = np.where(first, np.log(0.3), 0), np.where(first, 9, np.log(0.4 / 0.6))
     right = np.arange(200) % 10 < np.where(first, 3, 4)
