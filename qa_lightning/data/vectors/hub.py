@@ -72,9 +72,7 @@ class HubVectors(StoredVectors):
         super().__init__(path, recipe)
         self._arrays = mapped_arrays(path)
         self.pieces = self._arrays["pieces"]
-        tokenizer: Any = Tokenizer.from_str(self._arrays["tokenizer"].tobytes().decode())
-        # tokenizers 1.0 encodes only once compiled; transformers still pins its users to 0.x.
-        self.tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+        self.tokenizer = Tokenizer.from_str(self._arrays["tokenizer"].tobytes().decode())
         self._scripts = PieceScripts(self.tokenizer)
 
     @classmethod
