@@ -112,12 +112,12 @@ def retrieval(bench: Bench) -> Rows:
     """Dev's articles as a folder. Every other article is for choosing BM25's weight."""
     reader, examples = load_reader(bench), bench.data.dev.examples
     titles = list(dict.fromkeys(example.document for example in examples))
-    answer_many, answered = reader.answer_many, {}
+    answer_many, answered = reader.answer_many, dict[tuple[str, str], list]()
 
     def read_once(pairs: list[tuple[str, str]], top_k: int, **options: Any) -> list:
-        if (key := tuple(pairs)) not in answered:
-            answered[key] = answer_many(pairs, top_k, **options)
-        return answered[key]
+        new = [pair for pair in pairs if pair not in answered]
+        answered.update(zip(new, answer_many(new, top_k, **options) if new else [], strict=True))
+        return [answered[pair] for pair in pairs]
 
     def f1(asked: list[Example], answers: list) -> str:
         return f"{summarize([own[0].text if own else '' for own in answers], asked)['f1']:.1f}"

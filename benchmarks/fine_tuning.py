@@ -2,14 +2,13 @@
 
 import contextlib
 import io
-import json
 from typing import Any
 
 import numpy as np
 
 from benchmarks.harness import RUN, Bench, Rows, call
 from qa_lightning.data.examples import Example, to_squad
-from qa_lightning.storage import write_json
+from qa_lightning.storage import read_json, write_json
 
 _MODEL, _BATCH, _STEPS = "cross-encoder/ms-marco-MiniLM-L6-v2", 32, 25
 
@@ -21,7 +20,7 @@ def _ours(bench: Bench, examples: list[Example]) -> float:
     data = ["data=files", f"data.train={train}", f"data.dev={dev}", f"data.batch_size={_BATCH}"]
     model = ["model=encoder", f"model.pretrained={_MODEL}"]
     call(*RUN, *bench.overrides(), *model, *data, f"out={out}")
-    return json.loads((out / "metrics.json").read_text())["train_seconds"]
+    return read_json(out / "metrics.json")["train_seconds"]
 
 
 def _theirs(bench: Bench, examples: list[Example]) -> float:
