@@ -10,6 +10,7 @@ hydra:
       - table1=row01 model.filter=false
       - table1=row06
       - table1=row06 model.filter=true
+      - table1=row06 model.encoder=projected
       - table1=row01 model.pool=1,4,8
       - model=mpcm
       - model=mpcm model.filter=true

@@ -134,7 +134,7 @@ def test_any_path_passes_through_hydra_unchanged(path):
         ("main", 3),
         ("mpcm", 2),
         ("mpcm_overfitting", 5),
-        ("ablations", 17),
+        ("ablations", 18),
         ("demo", 14),
     ],
 )
