@@ -22,7 +22,7 @@ from qa_lightning.storage import read_json, write_json, write_text
 
 ROOT = Path(__file__).resolve().parent.parent
 RESULTS, PAGE, README = ROOT / "results", ROOT / "docs" / "results.md", ROOT / "README.md"
-_BLOCK = re.compile(r"(<!-- (\w+): ([\w./+-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
+_BLOCK = re.compile(r"(<!-- (\w+): ([\w./*+-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
 def keep(run: Run, target: Run) -> None:
@@ -122,6 +122,12 @@ def _saved(kind: str, folder: Path) -> str:
     return table.markdown([] if kind == "scores" or not remarks else [" ".join(remarks)])
 
 
+def _runs(patterns: str) -> list[Run]:
+    """Those under globs of results/, joined by +. One that matches nothing is an error."""
+    folders = [sorted(RESULTS.glob(each)) or [RESULTS / each] for each in patterns.split("+")]
+    return [run for own in folders for folder in own for run in find_runs(folder)]
+
+
 def rewritten(page: str) -> str:
     """Fills each `<!-- KIND: FOLDER -->` ... `<!-- end -->` from results/FOLDER."""
 
@@ -131,7 +137,7 @@ def rewritten(page: str) -> str:
             return f"{opening}{_readers(folder.split('+')).markdown()}{closing}"
         if kind in ("scores", "comparison", "headline", "perturbations"):
             return f"{opening}{_saved(kind, RESULTS / folder)}{closing}"
-        systems = load_systems(find_runs(RESULTS / folder))
+        systems = load_systems(_runs(folder))
         if systems.left_out:
             raise UserError(" ".join(systems.left_out))
         text = _table(kind, systems).markdown()
