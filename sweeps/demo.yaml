@@ -7,7 +7,7 @@ defaults:
 
 # Few enough steps that no row masters the corpus, and that all finish within three minutes.
 data:
-  passages: 600
+  passages: 400
   batch_size: 20
 
 hydra:
