@@ -122,10 +122,10 @@ def _saved(kind: str, folder: Path) -> str:
     return table.markdown([] if kind == "scores" or not remarks else [" ".join(remarks)])
 
 
-def _runs(patterns: str) -> list[Run]:
-    """Those under globs of results/, joined by +. One that matches nothing is an error."""
-    folders = [sorted(RESULTS.glob(each)) or [RESULTS / each] for each in patterns.split("+")]
-    return [run for own in folders for folder in own for run in find_runs(folder)]
+def _runs(pattern: str) -> list[Run]:
+    """Those under a glob of results/. One that matches nothing is an error."""
+    folders = sorted(RESULTS.glob(pattern)) or [RESULTS / pattern]
+    return [run for folder in folders for run in find_runs(folder)]
 
 
 def rewritten(page: str) -> str:
