@@ -158,8 +158,8 @@ def _grouped(runs: Sequence[Run]) -> Systems:
                 f"{run.files.answers} holds other questions than {sibling.files.answers}, "
                 "though their settings differ only in the seed."
             )
-        elif seed not in seeds or not seeds[seed].metrics:  # a copy of a run is not another seed
-            seeds[seed] = run
+        else:  # a copy of a run is not another seed: keep a finished one, the first asked for
+            seeds[seed] = min(seeds.get(seed, run), run, key=lambda r: (not r.metrics, r.position))
     systems = [System([seeds[seed] for seed in sorted(seeds)]) for seeds in grouped.values()]
     return Systems(systems, left_out)
 

@@ -165,6 +165,14 @@ def test_without_row_1_the_base_is_the_first_job_asked_for(fake):
     assert "ΔF1 is against row06" in remarks()
 
 
+def test_a_later_job_with_the_same_settings_does_not_displace_the_base(fake):
+    fake(60, "table1=row01", "model.pool=16", manifest={"position": 2})  # its folder sorts first
+    fake(50, "table1=row01", "model.filter=false", manifest={"position": 1})
+    fake(60, "table1=row01", manifest={"position": 0})
+    assert [s.label for s in systems()] == ["row01", "row01 model.filter=false"]
+    assert "ΔF1 is against row01," in remarks()
+
+
 def test_a_file_of_the_users_own_is_kept(fake, command):
     fake(None, "table1=row01")
     Path("sweep/table.tex").write_text("mine")
